@@ -1,0 +1,10 @@
+//! `offload cache`.
+
+use crate::exit::Exit;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> anyhow::Result<Exit> {
+    anyhow::bail!("`cache` is not written yet")
+}

@@ -1,0 +1,10 @@
+//! `offload size`.
+
+use crate::exit::Exit;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> anyhow::Result<Exit> {
+    anyhow::bail!("`size` is not written yet")
+}

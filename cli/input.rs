@@ -1,0 +1,1 @@
+//! Opens the files that a command names, and picks kernels from them.

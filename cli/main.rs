@@ -1,0 +1,18 @@
+//! The `offload` command.
+
+mod commands;
+mod exit;
+mod input;
+mod junit;
+mod output;
+mod settings;
+mod worker;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+fn main() -> ExitCode {
+    output::end_quietly_on_closed_pipe();
+    exit::report(commands::Cli::parse().command.run()).into()
+}

@@ -1,0 +1,1 @@
+//! Runs driver work in a child process, which can be ended and may crash.

@@ -1,0 +1,1 @@
+//! The limits past which input is refused.
