@@ -1,1 +1,54 @@
-//! The `lower` stage.
+//! Compiles SPIR-V kernels to OpenCL C, for drivers that take no SPIR-V.
+#![allow(dead_code)]
+
+mod error;
+mod target;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::error::Error;
+pub use self::target::Target;
+use crate::spirv::Module;
+
+/// Rises whenever the same module and target would give other source.
+pub const VERSION: u32 = 1;
+
+/// A program in OpenCL C.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Lowered {
+    /// The whole source, to be built with [`Target::options`].
+    pub source: String,
+    /// How to launch each kernel, in the order of the module's entry points.
+    pub kernels: Vec<Entry>,
+}
+
+/// How to launch one lowered kernel.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    /// The kernel's name in the SPIR-V.
+    pub symbol: String,
+    /// Its name in the source.
+    pub name: String,
+    /// The kernel takes the SPIR-V's parameters, then one buffer for each of these.
+    pub variables: Vec<Variable>,
+}
+
+/// A mutable program-scope variable, which the caller keeps in a buffer.
+///
+/// Kernels that list the same name must be given the same buffer.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Variable {
+    /// A `device_global`'s key, or else the variable's symbol.
+    pub name: String,
+    /// The buffer's size in bytes.
+    pub size: u64,
+    /// The buffer's first bytes before the first launch. The rest are zero.
+    pub initial: Vec<u8>,
+}
+
+/// Compiles every kernel of `module`, whose imports must already be linked.
+///
+/// Specialization constants that are left take their defaults.
+pub fn to_opencl_c(_module: &Module, _target: &Target) -> Result<Lowered, Error> {
+    Err(Error::NoEquivalent("this kernel".into()))
+}
