@@ -2,7 +2,16 @@
 #pragma once
 
 #include <cstdio>
+#if __has_include(<sycl/sycl.hpp>)
 #include <sycl/sycl.hpp>
+#else
+// DPC++ 2022.2 predates this header and `local_accessor`.
+#include <CL/sycl.hpp>
+namespace cl::sycl {
+template <typename T, int N>
+using local_accessor = accessor<T, N, access::mode::read_write, access::target::local>;
+}
+#endif
 
 class Sample {
 public:
