@@ -5,6 +5,7 @@ pub mod cache;
 pub mod check;
 pub mod container;
 pub mod diff;
+pub mod files;
 pub mod host;
 pub mod image;
 pub mod job;

@@ -112,6 +112,13 @@ pub enum Command<'a> {
         offset: usize,
         bytes: &'a [u8],
     },
+    /// Reads a program's global by its `HostAccessINTEL` name, and returns when that is done.
+    ReadGlobal {
+        program: Handle,
+        name: &'a str,
+        offset: usize,
+        into: &'a mut [u8],
+    },
     /// Completes when all that is before it has.
     Barrier,
 }

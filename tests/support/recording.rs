@@ -334,6 +334,7 @@ impl Backend for Recording {
             Command::Write { .. } => "write",
             Command::Read { .. } => "read",
             Command::WriteGlobal { .. } => "write_global",
+            Command::ReadGlobal { .. } => "read_global",
             Command::Barrier => "barrier",
         };
         let noted = self.note(name, format!("{queue:?} after {}", after.len()), &uses);

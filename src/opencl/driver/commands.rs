@@ -142,6 +142,18 @@ impl Driver {
                 offset,
                 bytes,
             ),
+            Command::ReadGlobal {
+                program,
+                name,
+                offset,
+                into,
+            } => self.opened(context).intel.read_global(
+                order,
+                program,
+                &c_string(name)?,
+                offset,
+                into,
+            ),
             Command::Barrier => checked!(
                 self,
                 clEnqueueBarrierWithWaitList(queue, count, after, event)

@@ -44,6 +44,8 @@ functions! {
     fill = "clEnqueueMemFillINTEL" fn(Raw, Raw, *const u8, usize, usize, u32, *const Raw, *mut Raw) -> i32;
     write_global = "clEnqueueWriteGlobalVariableINTEL"
         fn(Raw, Raw, *const c_char, u32, usize, usize, *const u8, u32, *const Raw, *mut Raw) -> i32;
+    read_global = "clEnqueueReadGlobalVariableINTEL"
+        fn(Raw, Raw, *const c_char, u32, usize, usize, *mut u8, u32, *const Raw, *mut Raw) -> i32;
 }
 
 #[derive(Clone, Copy)]
@@ -137,6 +139,36 @@ impl Functions {
                 bytes.len(),
                 offset,
                 bytes.as_ptr(),
+                count,
+                after,
+                event,
+            )
+        })
+    }
+
+    pub fn read_global(
+        &self,
+        order: Order,
+        program: Handle,
+        name: &CStr,
+        offset: usize,
+        into: &mut [u8],
+    ) -> Result<()> {
+        let Order {
+            queue,
+            count,
+            after,
+            event,
+        } = order;
+        self.read_global.checked(|read| {
+            read(
+                queue,
+                program.raw(),
+                name.as_ptr(),
+                BLOCKING,
+                into.len(),
+                offset,
+                into.as_mut_ptr(),
                 count,
                 after,
                 event,
