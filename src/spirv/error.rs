@@ -29,4 +29,20 @@ pub enum Error {
     /// The module has no kernel of this name.
     #[error("the SPIR-V has no entry point `{0}`")]
     NoEntryPoint(String),
+    /// A parameter has more parts than any device takes.
+    #[error("a parameter of SPIR-V type %{0} is too large to pass by value")]
+    ParameterTooLarge(Id),
+    /// A value does not have its specialization constant's size.
+    #[error("specialization constant {id} has {expected} bytes, but its value has {given}")]
+    ConstantSize {
+        /// The constant's `SpecId`.
+        id: u32,
+        /// Its size.
+        expected: u64,
+        /// The value's size.
+        given: usize,
+    },
+    /// Modules cannot be made into one.
+    #[error("cannot link the SPIR-V: {0}")]
+    Link(String),
 }

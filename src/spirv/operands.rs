@@ -5,6 +5,7 @@ use rspirv::grammar::{
     LogicalOperand, OPENCL_DEBUGINFO_100_INSTRUCTION_TABLE, OperandKind, OperandQuantifier,
 };
 
+use super::debug;
 use super::grammar::{self, is_id};
 use super::instruction::split_string_bytes;
 use super::{ExtSet, Id, Instruction, Module, Op, OpenClOp, Type};
@@ -81,6 +82,12 @@ impl Module {
                 }
                 cursor.skip_rest();
             }
+            // DPC++ gives the first an extra operand, and the second a literal for its position.
+            Some((ExtSet::OpenClDebug, debug::IMPORTED_ENTITY)) => {}
+            Some((ExtSet::ShaderDebug, debug::LOCAL_VARIABLE)) => {
+                (0..debug::VARIABLE_POSITION).for_each(|_| cursor.id());
+            }
+            Some((ExtSet::ShaderDebug | ExtSet::NonSemantic, _)) => cursor.rest(true),
             Some((ExtSet::OpenClDebug, number)) => {
                 // Compilers add operands of their own, so what repeats at the end stays uncertain.
                 let entry = OPENCL_DEBUGINFO_100_INSTRUCTION_TABLE.lookup_opcode(number);
@@ -90,7 +97,6 @@ impl Module {
                     .take_while(|operand| operand.quantifier == OperandQuantifier::One);
                 required.for_each(|operand| cursor.operand(operand.kind));
             }
-            // DPC++ writes some literals where the non-semantic sets have ids.
             _ => {}
         }
     }
@@ -164,6 +170,7 @@ impl<F: FnMut(Mention)> Cursor<'_, F> {
     fn operand(&mut self, kind: OperandKind) {
         use OperandKind::*;
         match kind {
+            _ if self.is_done() => {}
             _ if is_id(kind) => self.id(),
             LiteralString => {
                 let rest = split_string_bytes(&self.words[self.position..]).1;

@@ -1,5 +1,7 @@
 //! Types, and their layout by OpenCL's rules.
 
+use std::fmt;
+
 use ::spirv::AddressingModel;
 use rustc_hash::FxHashMap;
 
@@ -40,6 +42,47 @@ pub enum Type {
     Opaque,
 }
 
+/// A number or truth value that the host can supply. Integers have no sign.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs, reason = "the names give kind and width")]
+pub enum Scalar { Bool, I8, I16, I32, I64, F16, BF16, F32, F64 }
+
+impl Scalar {
+    /// The size in bytes.
+    pub fn size(self) -> u64 {
+        match self {
+            Self::Bool | Self::I8 => 1,
+            Self::I16 | Self::F16 | Self::BF16 => 2,
+            Self::I32 | Self::F32 => 4,
+            Self::I64 | Self::F64 => 8,
+        }
+    }
+}
+
+impl fmt::Display for Scalar {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl Type {
+    /// The type as a scalar, if it is one of a usual width.
+    pub fn scalar(self) -> Option<Scalar> {
+        Some(match self {
+            Self::Bool => Scalar::Bool,
+            Self::Int { bits: 8 } => Scalar::I8,
+            Self::Int { bits: 16 } => Scalar::I16,
+            Self::Int { bits: 32 } => Scalar::I32,
+            Self::Int { bits: 64 } => Scalar::I64,
+            Self::Float { bits: 16 } => Scalar::F16,
+            Self::BFloat16 => Scalar::BF16,
+            Self::Float { bits: 32 } => Scalar::F32,
+            Self::Float { bits: 64 } => Scalar::F64,
+            _ => return None,
+        })
+    }
+}
+
 /// The size and alignment of a type, in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Layout {
@@ -74,6 +117,11 @@ impl Module {
             }
             _ => Type::Opaque,
         })
+    }
+
+    /// The type of the value `id`, one level deep.
+    pub fn value_type(&self, id: Id) -> Result<Type> {
+        self.ty(self.type_of(id)?)
     }
 
     /// The bits of a scalar constant, or of a specialization constant's default.

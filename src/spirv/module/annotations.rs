@@ -18,7 +18,7 @@ pub struct Decorated<'a> {
 }
 
 impl Module {
-    /// The names, decorations and execution modes whose target is `id`.
+    /// The names, decorations, execution modes and forward declarations whose target is `id`.
     #[inline]
     pub(in crate::spirv) fn annotations(&self, id: Id) -> impl Iterator<Item = Instruction<'_>> {
         let mut next = self

@@ -72,15 +72,13 @@ impl Module {
     /// The function that `id` names.
     pub fn function(&self, id: Id) -> Result<Function<'_>> {
         let definition = self.definition(id)?;
-        let found = self
-            .index
-            .functions
-            .binary_search_by_key(&definition.offset(), |range| range.start);
-        let index = found.map_err(|_| definition.malformed("is used as a function"))?;
-        Ok(Function {
-            module: self,
-            index,
-        })
+        let function = self.function_at(definition.offset()).filter(|_| definition.is(Op::Function));
+        function.ok_or_else(|| definition.malformed("is used as a function"))
+    }
+
+    /// The symbol of a function or variable, or else its name.
+    pub fn symbol(&self, id: Id) -> Option<Cow<'_, str>> {
+        self.linkage(id).map(|(symbol, _)| symbol).or_else(|| self.name(id))
     }
 }
 
@@ -95,6 +93,10 @@ impl<'a> EntryPoint<'a> {
 }
 
 impl<'a> Function<'a> {
+    pub(super) fn new(module: &'a Module, index: usize) -> Self {
+        Self { module, index }
+    }
+
     /// Its `OpFunction`, whose result type is the type returned.
     pub fn header(self) -> Instruction<'a> {
         self.module.at(self.range().start)

@@ -13,6 +13,8 @@ use rustc_hash::FxHashMap;
 pub use self::annotations::Decorated;
 pub use self::function::{EntryPoint, Function};
 use self::parse::{HEADER_WORDS, Index};
+use super::debug::DebugParameters;
+use super::graph::Graph;
 use super::{Error, Id, Instruction, Instructions, Layout, Op, Result};
 
 /// A SPIR-V module. Parsing checks its framing; the rest is checked where it is used.
@@ -21,6 +23,8 @@ pub struct Module {
     bytes: Bytes,
     index: Index,
     entry_points_by_name: OnceLock<Vec<u32>>,
+    pub(super) graph: OnceLock<Graph>,
+    pub(super) debug_parameters: OnceLock<DebugParameters>,
     pub(super) layouts: OnceLock<FxHashMap<Id, Layout>>,
 }
 
@@ -66,7 +70,7 @@ impl Module {
             bytes,
             index,
             entry_points_by_name: OnceLock::new(),
-            layouts: OnceLock::new(),
+            graph: OnceLock::new(), debug_parameters: OnceLock::new(), layouts: OnceLock::new(),
         })
     }
 
@@ -189,7 +193,28 @@ impl Module {
             .map(|offset| *offset as usize)
     }
 
-    pub(super) fn functions_start(&self) -> usize {
+    /// Everything before the first function.
+    pub(super) fn declarations(&self) -> Instructions<'_> {
+        Instructions::new(self.words(), HEADER_WORDS..self.functions_start())
+    }
+
+    /// What lies outside functions and belongs to no id: the source language, unknown opcodes.
+    pub(super) fn loose(&self) -> impl Iterator<Item = Instruction<'_>> {
+        self.index.loose.iter().map(|&offset| self.at(offset as usize))
+    }
+
+    pub(super) fn has_debug_info(&self) -> bool {
+        let is_debug = |set| matches!(set, ExtSet::OpenClDebug | ExtSet::ShaderDebug);
+        self.index.ext_sets.iter().any(|(_, set)| is_debug(*set))
+    }
+
+    /// The function whose words include `offset`.
+    pub(super) fn function_at(&self, offset: usize) -> Option<Function<'_>> {
+        let index = self.index.functions.partition_point(|range| range.end <= offset);
+        self.index.functions.get(index)?.contains(&offset).then(|| Function::new(self, index))
+    }
+
+    fn functions_start(&self) -> usize {
         self.index
             .functions
             .first()

@@ -24,6 +24,8 @@ pub(super) struct Index {
     pub annotations: Vec<Annotation>,
     pub entry_points: Vec<u32>,
     pub functions: Vec<Range<usize>>,
+    /// What lies outside functions and belongs to no id: the source language, unknown opcodes.
+    pub loose: Vec<u32>,
     pub ext_sets: Vec<(Id, ExtSet)>,
     /// The first instruction that is not a capability, extension, import or memory model.
     pub preamble_end: usize,
@@ -97,6 +99,7 @@ impl Index {
                     return Err(instruction.malformed("is out of place"));
                 }
                 (Some(op), None) if index.functions.is_empty() => index.declare(op, instruction)?,
+                (None, None) if instruction.result().is_none() => index.loose.push(offset as u32),
                 _ => {}
             }
             offset = instruction.end();
@@ -147,8 +150,11 @@ impl Index {
                     self.annotate(target, instruction)?;
                 }
             }
-            String | Source | SourceContinued | SourceExtension | ModuleProcessed
-            | DecorationGroup => {}
+            Source | SourceContinued | SourceExtension | ModuleProcessed => {
+                self.loose.push(instruction.offset() as u32);
+            }
+            String | DecorationGroup => {}
+            TypeForwardPointer => return self.annotate(instruction.operand(0)?, instruction),
             _ => return Ok(()),
         }
         self.globals_start = instruction.end();

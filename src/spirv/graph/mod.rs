@@ -1,0 +1,136 @@
+//! A module as a graph of functions and globals, each summarised once for all its kernels.
+//!
+//! A type or constant is a *value*: any equal one would do, so it is folded into the hash of
+//! whatever uses it. A function, variable, specialization constant or alias scope has an identity,
+//! as has anything made from one, so it stays a node with edges. Debug information is left out.
+
+mod encode;
+
+use std::collections::hash_map::Entry;
+use std::sync::OnceLock;
+
+use rustc_hash::FxHashMap;
+
+use self::encode::Encoder;
+use super::{Id, Instruction, Module, Op};
+
+pub(super) type Hash = [u32; 8];
+
+/// One function or global.
+pub(super) struct Node {
+    /// Covers its words, its decorations and the values it uses, with ids renumbered.
+    pub hash: Hash,
+    /// The nodes that it uses, in order of first use.
+    pub edges: Vec<Id>,
+    pub floats: Floats,
+    /// For a value, the first id with the same hash.
+    pub value: Option<Id>,
+}
+
+/// The optional floating-point types that a node or its values mention.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Floats {
+    pub half: bool,
+    pub double: bool,
+}
+
+pub(super) struct Graph {
+    globals: FxHashMap<Id, Node>,
+    /// By the function's index. Most runs need few of them.
+    functions: Vec<OnceLock<Node>>,
+    /// What holds for every kernel: the memory model, the language, and unknown declarations.
+    pub common: Node,
+}
+
+impl Module {
+    pub(super) fn graph(&self) -> &Graph {
+        self.graph.get_or_init(|| {
+            let globals = self.summarise_globals();
+            let is_common = |instruction: &Instruction| {
+                matches!(instruction.op(), None | Some(Op::MemoryModel | Op::Source))
+            };
+            let common = Encoder::new(self, &globals, 0..0).node(self.preamble().chain(self.loose()).filter(is_common));
+            Graph { globals, functions: self.functions().map(|_| OnceLock::new()).collect(), common }
+        })
+    }
+
+    fn summarise_globals(&self) -> FxHashMap<Id, Node> {
+        let mut globals = FxHashMap::default();
+        let mut values = FxHashMap::default();
+        for first in self.declarations().filter(|&first| !first.is(Op::String) && !self.is_debug(first)) {
+            let Some(id) = first.result() else { continue };
+            let mut node = Encoder::new(self, &globals, first.offset()..first.end()).node(self.with_continuations(first));
+            if node.edges.is_empty() && !has_identity(first) {
+                node.value = Some(*values.entry(node.hash).or_insert(id));
+            }
+            globals.insert(id, node);
+        }
+        globals
+    }
+
+    /// The summary of the function or global `id`.
+    pub(super) fn node(&self, id: Id) -> Option<&Node> {
+        let graph = self.graph();
+        graph.globals.get(&id).or_else(|| {
+            let function = self.function(id).ok()?;
+            Some(graph.functions[function.index()].get_or_init(|| {
+                Encoder::new(self, &graph.globals, function.range()).node(function.instructions())
+            }))
+        })
+    }
+
+    /// The nodes that the function `root` reaches, itself first, in an order that ids do not affect.
+    pub(super) fn reach(&self, root: Id) -> Reach<'_> {
+        let mut reach = Reach { nodes: Vec::new(), positions: FxHashMap::default() };
+        for &id in [root].iter().chain(&self.graph().common.edges) {
+            reach.add(self, id, None);
+        }
+        let mut next = 0;
+        while let Some(&Reached { node, .. }) = reach.nodes.get(next) {
+            node.edges.iter().for_each(|&edge| reach.add(self, edge, Some(next)));
+            next += 1;
+        }
+        reach
+    }
+}
+
+/// What a kernel reaches, breadth first.
+pub(super) struct Reach<'a> {
+    pub nodes: Vec<Reached<'a>>,
+    /// Indexes `nodes` by id.
+    pub positions: FxHashMap<Id, usize>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Reached<'a> {
+    pub id: Id,
+    pub node: &'a Node,
+    /// The position of the first node that uses this one.
+    pub user: Option<usize>,
+}
+
+impl<'a> Reach<'a> {
+    fn add(&mut self, module: &'a Module, id: Id, user: Option<usize>) {
+        if let Entry::Vacant(position) = self.positions.entry(id)
+            && let Some(node) = module.node(id)
+        {
+            position.insert(self.nodes.len());
+            self.nodes.push(Reached { id, node, user });
+        }
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = Id> {
+        self.nodes.iter().map(|reached| reached.id)
+    }
+}
+
+fn has_identity(definition: Instruction) -> bool {
+    use Op::*;
+    matches!(
+        definition.op(),
+        Some(
+            Variable | UntypedVariableKHR | SpecConstant | SpecConstantTrue | SpecConstantFalse
+                | AliasDomainDeclINTEL | AliasScopeDeclINTEL
+        )
+    )
+}
