@@ -45,7 +45,10 @@ impl Module {
         let entry = self.kernel_function(kernel)?;
         let reach = self.reach(entry.id());
         let mut flow = Flow::new(self);
-        let parameters = entry.parameters().map(|parameter| flow.bind(parameter)).collect::<Result<Vec<_>>>()?;
+        let parameters = entry
+            .parameters()
+            .map(|parameter| flow.bind(parameter))
+            .collect::<Result<Vec<_>>>()?;
         let mut functions = Vec::new();
         for id in reach.ids() {
             match self.function(id) {
@@ -58,7 +61,10 @@ impl Module {
         }
         let written = flow.written | flow.escaped;
         Ok(Access {
-            read_only: parameters.iter().map(|regions| regions & written == 0).collect(),
+            read_only: parameters
+                .iter()
+                .map(|regions| regions & written == 0)
+                .collect(),
             loads_pointers: (flow.read | flow.written) & ELSEWHERE != 0,
             writes_indirectly: flow.written & ELSEWHERE != 0,
             stores_pointers: flow.escaped != 0,
@@ -68,14 +74,35 @@ impl Module {
 
     fn regions_of_global(&self, id: Id) -> Regions {
         use StorageClass::{Function, Input, Workgroup};
-        match (self.definition(id).ok().and_then(|definition| definition.op()), self.value_type(id)) {
-            (Some(Op::Variable), Ok(Type::Pointer { class: Some(Input), .. })) => 0,
-            (Some(Op::Variable), Ok(Type::Pointer { class: Some(Workgroup | Function), .. })) => SCRATCH,
+        match (
+            self.definition(id)
+                .ok()
+                .and_then(|definition| definition.op()),
+            self.value_type(id),
+        ) {
+            (
+                Some(Op::Variable),
+                Ok(Type::Pointer {
+                    class: Some(Input), ..
+                }),
+            ) => 0,
+            (
+                Some(Op::Variable),
+                Ok(Type::Pointer {
+                    class: Some(Workgroup | Function),
+                    ..
+                }),
+            ) => SCRATCH,
             (Some(Op::Variable), _) => GLOBALS,
             (Some(Op::SpecConstantOp | Op::SpecConstantComposite | Op::ConstantComposite), _) => {
                 let variables = self.reach(id);
-                let variables = variables.ids().filter(|&id| self.definition(id).is_ok_and(|found| found.is(Op::Variable)));
-                variables.fold(0, |regions, variable| regions | self.regions_of_global(variable))
+                let variables = variables.ids().filter(|&id| {
+                    self.definition(id)
+                        .is_ok_and(|found| found.is(Op::Variable))
+                });
+                variables.fold(0, |regions, variable| {
+                    regions | self.regions_of_global(variable)
+                })
             }
             _ => 0,
         }
@@ -83,7 +110,9 @@ impl Module {
 
     fn holds_pointer(&self, value: Id) -> bool {
         match self.value_type(value) {
-            Ok(Type::Vector { element, .. }) => matches!(self.ty(element), Ok(Type::Pointer { .. })),
+            Ok(Type::Vector { element, .. }) => {
+                matches!(self.ty(element), Ok(Type::Pointer { .. }))
+            }
             ty => matches!(ty, Ok(Type::Pointer { .. })),
         }
     }
@@ -129,13 +158,22 @@ impl<'a> Flow<'a> {
         let passed = module.passed_type(parameter)?;
         let is_copied = Some(passed) != parameter.result_type();
         let visible = match module.ty(passed)? {
-            Type::Pointer { class: Some(StorageClass::Workgroup), .. } => SCRATCH,
+            Type::Pointer {
+                class: Some(StorageClass::Workgroup),
+                ..
+            } => SCRATCH,
             Type::Pointer { .. } | Type::Opaque => self.buffer(),
             Type::Struct | Type::Array { .. } if module.has_pointer_leaf(passed) => self.buffer(),
-            Type::Struct | Type::Array { .. } | Type::Vector { .. } | Type::Int { bits: 64.. } => ELSEWHERE,
+            Type::Struct | Type::Array { .. } | Type::Vector { .. } | Type::Int { bits: 64.. } => {
+                ELSEWHERE
+            }
             _ => 0,
         };
-        self.values[parameter.words()[2] as usize] = if is_copied { self.region(visible) } else { visible };
+        self.values[parameter.words()[2] as usize] = if is_copied {
+            self.region(visible)
+        } else {
+            visible
+        };
         Ok(visible)
     }
 
@@ -157,7 +195,9 @@ impl<'a> Flow<'a> {
         (0..MAX_PASSES).any(|_| {
             self.changed = false;
             for function in functions {
-                function.body().for_each(|instruction| self.step(function.id(), instruction));
+                function
+                    .body()
+                    .for_each(|instruction| self.step(function.id(), instruction));
             }
             !self.changed
         })
@@ -169,7 +209,8 @@ impl<'a> Flow<'a> {
 
     fn of_operands(&self, instruction: Instruction) -> Regions {
         let mut regions = 0;
-        self.module.mentions(instruction, |mention| regions |= self.of(mention.id));
+        self.module
+            .mentions(instruction, |mention| regions |= self.of(mention.id));
         regions
     }
 
@@ -182,26 +223,49 @@ impl<'a> Flow<'a> {
 
     fn step(&mut self, function: Id, instruction: Instruction) {
         use Op::*;
-        let Some(op) = instruction.op() else { return self.unknown(instruction) };
+        let Some(op) = instruction.op() else {
+            return self.unknown(instruction);
+        };
         let result = match (op, instruction.operands()) {
             (Variable | VariableLengthArrayINTEL | SaveMemoryINTEL, _) => {
                 self.store(SCRATCH, self.of_operands(instruction));
                 SCRATCH
             }
-            (Load | AtomicLoad | SubgroupBlockReadINTEL, &[pointer, ..]) => self.load(self.of(pointer)),
+            (Load | AtomicLoad | SubgroupBlockReadINTEL, &[pointer, ..]) => {
+                self.load(self.of(pointer))
+            }
             (Store, &[pointer, value, ..]) => self.store(self.of(pointer), self.of(value)),
-            (CopyMemory | CopyMemorySized, &[target, source, ..]) | (GroupAsyncCopy, &[_, target, source, ..]) => {
+            (CopyMemory | CopyMemorySized, &[target, source, ..])
+            | (GroupAsyncCopy, &[_, target, source, ..]) => {
                 let copied = self.load(self.of(source));
                 self.store(self.of(target), copied)
             }
             // An index cannot take an address out of its object, unless the base is no object.
-            (AccessChain | InBoundsAccessChain | PtrAccessChain | InBoundsPtrAccessChain, &[base, ..])
-                if self.module.constant(base).is_none() => self.of(base),
-            (FunctionCall, &[callee, ref arguments @ ..]) => self.call(instruction, callee, arguments),
+            (
+                AccessChain | InBoundsAccessChain | PtrAccessChain | InBoundsPtrAccessChain,
+                &[base, ..],
+            ) if self.module.constant(base).is_none() => self.of(base),
+            (FunctionCall, &[callee, ref arguments @ ..]) => {
+                self.call(instruction, callee, arguments)
+            }
             (ReturnValue, &[value]) => return self.include(function, self.of(value)),
-            (FAdd | FSub | FMul | FDiv | ConvertSToF | ConvertUToF | LifetimeStart | LifetimeStop | Label, _) => 0,
-            (AsmCallINTEL | FunctionPointerCallINTEL | EnqueueKernel | ImageWrite | SubgroupImageBlockWriteINTEL
-                | SubgroupImageMediaBlockWriteINTEL | ImageTexelPointer | WritePipe | ReadPipe, _) => {
+            (
+                FAdd | FSub | FMul | FDiv | ConvertSToF | ConvertUToF | LifetimeStart
+                | LifetimeStop | Label,
+                _,
+            ) => 0,
+            (
+                AsmCallINTEL
+                | FunctionPointerCallINTEL
+                | EnqueueKernel
+                | ImageWrite
+                | SubgroupImageBlockWriteINTEL
+                | SubgroupImageMediaBlockWriteINTEL
+                | ImageTexelPointer
+                | WritePipe
+                | ReadPipe,
+                _,
+            ) => {
                 return self.unknown(instruction);
             }
             (ExtInst, _) => self.extended(instruction),
@@ -236,33 +300,45 @@ impl<'a> Flow<'a> {
     /// Any instruction may read and write through each pointer that it is given.
     fn through_pointers(&mut self, instruction: Instruction) -> Regions {
         let (mut pointers, mut others) = (0, 0);
-        self.module.mentions(instruction, |mention| match self.of(mention.id) {
-            0 => {}
-            regions if self.module.holds_pointer(mention.id) => pointers |= regions,
-            regions => others |= regions,
-        });
+        self.module
+            .mentions(instruction, |mention| match self.of(mention.id) {
+                0 => {}
+                regions if self.module.holds_pointer(mention.id) => pointers |= regions,
+                regions => others |= regions,
+            });
         if pointers == 0 {
             return others;
         }
-        let has_pointer_result = instruction.result().is_some_and(|id| self.module.holds_pointer(id));
-        let stores_pointer = has_pointer_result || instruction.is(Op::AtomicStore) && self.stores_pointer(instruction);
+        let has_pointer_result = instruction
+            .result()
+            .is_some_and(|id| self.module.holds_pointer(id));
+        let stores_pointer = has_pointer_result
+            || instruction.is(Op::AtomicStore) && self.stores_pointer(instruction);
         let found = self.load(pointers) | others | if stores_pointer { pointers } else { 0 };
         self.store(pointers, found);
         found
     }
 
     fn stores_pointer(&self, store: Instruction) -> bool {
-        store.operands().last().is_some_and(|&value| self.module.holds_pointer(value))
+        store
+            .operands()
+            .last()
+            .is_some_and(|&value| self.module.holds_pointer(value))
     }
 
     fn extended(&mut self, instruction: Instruction) -> Regions {
         use OpenClOp::*;
         match self.module.extended(instruction) {
-            Some((ExtSet::OpenCl, number)) => match (OpenClOp::from_u32(number), instruction.operands()) {
-                (Some(vloadn | vload_half | vload_halfn | vloada_halfn), &[_, _, _, pointer, ..]) => self.load(self.of(pointer)),
-                (Some(printf | prefetch), _) => 0,
-                _ => self.through_pointers(instruction),
-            },
+            Some((ExtSet::OpenCl, number)) => {
+                match (OpenClOp::from_u32(number), instruction.operands()) {
+                    (
+                        Some(vloadn | vload_half | vload_halfn | vloada_halfn),
+                        &[_, _, _, pointer, ..],
+                    ) => self.load(self.of(pointer)),
+                    (Some(printf | prefetch), _) => 0,
+                    _ => self.through_pointers(instruction),
+                }
+            }
             Some((ExtSet::Other, _)) | None => self.clobber(self.of_operands(instruction)),
             Some(_) => 0,
         }
@@ -270,7 +346,11 @@ impl<'a> Flow<'a> {
 
     fn call(&mut self, call: Instruction, callee: Id, arguments: &[Id]) -> Regions {
         let module = self.module;
-        if let Some(function) = module.function(callee).ok().filter(|function| !function.is_declaration()) {
+        if let Some(function) = module
+            .function(callee)
+            .ok()
+            .filter(|function| !function.is_declaration())
+        {
             for (parameter, &argument) in function.parameters().zip(arguments) {
                 self.include(parameter.words()[2], self.of(argument));
             }
@@ -286,7 +366,12 @@ impl<'a> Flow<'a> {
     /// Any word of an unknown instruction may be an operand, and either of the first two its result.
     fn unknown(&mut self, instruction: Instruction) {
         let result = self.clobber(self.of_operands(instruction));
-        let undefined = instruction.operands().iter().take(2).copied().filter(|&id| self.module.offset_of(id).is_none());
+        let undefined = instruction
+            .operands()
+            .iter()
+            .take(2)
+            .copied()
+            .filter(|&id| self.module.offset_of(id).is_none());
         for id in undefined.chain(instruction.result()).collect::<Vec<_>>() {
             self.include(id, result);
         }
@@ -319,10 +404,29 @@ fn only_moves(op: Op) -> bool {
     use Op::*;
     matches!(
         op,
-        Phi | Select | CopyObject | Bitcast | ConvertPtrToU | ConvertUToPtr | PtrCastToGeneric | GenericCastToPtr
-            | GenericCastToPtrExplicit | PtrCastToCrossWorkgroupALTERA | CrossWorkgroupCastToPtrALTERA
-            | AccessChain | InBoundsAccessChain | PtrAccessChain | InBoundsPtrAccessChain | PtrEqual | PtrNotEqual
-            | PtrDiff | CompositeConstruct | CompositeInsert | CompositeExtract | VectorShuffle
-            | VectorInsertDynamic | VectorExtractDynamic | SubgroupBlockPrefetchINTEL
+        Phi | Select
+            | CopyObject
+            | Bitcast
+            | ConvertPtrToU
+            | ConvertUToPtr
+            | PtrCastToGeneric
+            | GenericCastToPtr
+            | GenericCastToPtrExplicit
+            | PtrCastToCrossWorkgroupALTERA
+            | CrossWorkgroupCastToPtrALTERA
+            | AccessChain
+            | InBoundsAccessChain
+            | PtrAccessChain
+            | InBoundsPtrAccessChain
+            | PtrEqual
+            | PtrNotEqual
+            | PtrDiff
+            | CompositeConstruct
+            | CompositeInsert
+            | CompositeExtract
+            | VectorShuffle
+            | VectorInsertDynamic
+            | VectorExtractDynamic
+            | SubgroupBlockPrefetchINTEL
     )
 }

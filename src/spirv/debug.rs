@@ -69,7 +69,11 @@ pub(super) struct Record<'a> {
 impl Module {
     pub(super) fn debug_record<'a>(&self, instruction: Instruction<'a>) -> Option<Record<'a>> {
         let (set, number) = self.extended(instruction)?;
-        let record = Record { set, number, arguments: &instruction.operands()[2..] };
+        let record = Record {
+            set,
+            number,
+            arguments: &instruction.operands()[2..],
+        };
         matches!(set, ExtSet::OpenClDebug | ExtSet::ShaderDebug).then_some(record)
     }
 
@@ -78,10 +82,21 @@ impl Module {
         if !self.has_debug_info() {
             return Vec::new();
         }
-        let known = self.debug_parameters.get_or_init(|| self.find_debug_parameters());
-        let scope = known.scopes.get(&id).copied().or_else(|| self.defining_scope(id));
-        let variables = scope.and_then(|scope| known.variables.get(&scope)).into_iter().flatten();
-        let mut declared: Vec<_> = variables.filter_map(|&variable| self.declared(variable)).collect();
+        let known = self
+            .debug_parameters
+            .get_or_init(|| self.find_debug_parameters());
+        let scope = known
+            .scopes
+            .get(&id)
+            .copied()
+            .or_else(|| self.defining_scope(id));
+        let variables = scope
+            .and_then(|scope| known.variables.get(&scope))
+            .into_iter()
+            .flatten();
+        let mut declared: Vec<_> = variables
+            .filter_map(|&variable| self.declared(variable))
+            .collect();
         declared.sort_by_key(|parameter| parameter.position);
         declared.dedup_by_key(|parameter| parameter.position);
         declared
@@ -90,7 +105,8 @@ impl Module {
     fn find_debug_parameters(&self) -> DebugParameters {
         let mut found = DebugParameters::default();
         for instruction in self.globals() {
-            let (Some(record), Some(id)) = (self.debug_record(instruction), instruction.result()) else {
+            let (Some(record), Some(id)) = (self.debug_record(instruction), instruction.result())
+            else {
                 continue;
             };
             match (record.number, record.arguments) {
@@ -99,7 +115,9 @@ impl Module {
                     found.variables.entry(scope).or_default().push(id);
                 }
                 (FUNCTION, arguments) if record.set == ExtSet::OpenClDebug => {
-                    found.scopes.extend(arguments.get(FUNCTION_CODE).map(|&function| (function, id)));
+                    found
+                        .scopes
+                        .extend(arguments.get(FUNCTION_CODE).map(|&function| (function, id)));
                 }
                 _ => {}
             }
@@ -109,15 +127,26 @@ impl Module {
 
     /// The `DebugFunction` that the body of the function `id` claims as its own.
     fn defining_scope(&self, id: Id) -> Option<Id> {
-        self.function(id).ok()?.instructions().find_map(|instruction| match self.debug_record(instruction)? {
-            Record { number: FUNCTION_DEFINITION, arguments: &[scope, ..], .. } => Some(self.without_template(scope)),
-            _ => None,
-        })
+        self.function(id)
+            .ok()?
+            .instructions()
+            .find_map(|instruction| match self.debug_record(instruction)? {
+                Record {
+                    number: FUNCTION_DEFINITION,
+                    arguments: &[scope, ..],
+                    ..
+                } => Some(self.without_template(scope)),
+                _ => None,
+            })
     }
 
     fn without_template(&self, id: Id) -> Id {
         match self.debug_definition(id) {
-            Some(Record { number: TYPE_TEMPLATE, arguments: &[target, ..], .. }) => target,
+            Some(Record {
+                number: TYPE_TEMPLATE,
+                arguments: &[target, ..],
+                ..
+            }) => target,
             _ => id,
         }
     }
@@ -132,12 +161,17 @@ impl Module {
         Some(Declared {
             position: (arguments[VARIABLE_POSITION] as usize).checked_sub(1)?,
             name: capture_name(&self.debug_string(arguments[0])?),
-            type_name: self.debug_type_name(arguments[1], MAX_TYPE_DEPTH).unwrap_or_default(),
+            type_name: self
+                .debug_type_name(arguments[1], MAX_TYPE_DEPTH)
+                .unwrap_or_default(),
         })
     }
 
     fn debug_string(&self, id: Id) -> Option<String> {
-        let string = self.definition(id).ok().filter(|string| string.is(Op::String))?;
+        let string = self
+            .definition(id)
+            .ok()
+            .filter(|string| string.is(Op::String))?;
         Some(string.string(0).0.into_owned())
     }
 

@@ -14,10 +14,18 @@ const ITT_SWITCH: u32 = 0xFF74_7469;
 
 impl Module {
     pub(super) fn depends_on_group_size(&self, entry: Function) -> bool {
-        if entry.parameters().filter_map(|parameter| parameter.result()).any(|id| self.is_local_memory(id)) {
+        if entry
+            .parameters()
+            .filter_map(|parameter| parameter.result())
+            .any(|id| self.is_local_memory(id))
+        {
             return true;
         }
-        let mut search = Search { module: self, seen: FxHashSet::default(), pending: vec![entry.id()] };
+        let mut search = Search {
+            module: self,
+            seen: FxHashSet::default(),
+            pending: vec![entry.id()],
+        };
         while let Some(id) = search.pending.pop() {
             if search.function_depends(id) {
                 return true;
@@ -27,36 +35,67 @@ impl Module {
     }
 
     fn is_local_memory(&self, id: Id) -> bool {
-        matches!(self.value_type(id), Ok(Type::Pointer { class: Some(StorageClass::Workgroup), .. }))
+        matches!(
+            self.value_type(id),
+            Ok(Type::Pointer {
+                class: Some(StorageClass::Workgroup),
+                ..
+            })
+        )
     }
 
     /// Whether the global `id` is, or is made from, local memory or a built-in about groups.
     fn describes_group(&self, id: Id) -> bool {
-        self.reach(id).ids().filter(|&id| self.definition(id).is_ok_and(|found| found.is(Op::Variable))).any(|variable| {
-            use BuiltIn::*;
-            let is_input = matches!(self.value_type(variable), Ok(Type::Pointer { class: Some(StorageClass::Input), .. }));
-            match self.built_in(variable) {
-                Some(GlobalInvocationId | GlobalSize | GlobalOffset | GlobalLinearId | WorkDim) => false,
-                Some(_) => true,
-                None => is_input || self.is_local_memory(variable),
-            }
-        })
+        self.reach(id)
+            .ids()
+            .filter(|&id| {
+                self.definition(id)
+                    .is_ok_and(|found| found.is(Op::Variable))
+            })
+            .any(|variable| {
+                use BuiltIn::*;
+                let is_input = matches!(
+                    self.value_type(variable),
+                    Ok(Type::Pointer {
+                        class: Some(StorageClass::Input),
+                        ..
+                    })
+                );
+                match self.built_in(variable) {
+                    Some(
+                        GlobalInvocationId | GlobalSize | GlobalOffset | GlobalLinearId | WorkDim,
+                    ) => false,
+                    Some(_) => true,
+                    None => is_input || self.is_local_memory(variable),
+                }
+            })
     }
 
     fn only_reports(&self, function: Id) -> bool {
-        self.symbol(function).is_some_and(|symbol| symbol.starts_with("__itt_offload_") || is_assert(&symbol))
+        self.symbol(function)
+            .is_some_and(|symbol| symbol.starts_with("__itt_offload_") || is_assert(&symbol))
     }
 
     /// The instructions of `function` that can run while ITT is off.
     fn live_code<'a>(&'a self, function: Function<'a>) -> Vec<Instruction<'a>> {
-        let code: Vec<_> = function.body().filter(|&instruction| !self.is_debug(instruction)).collect();
+        let code: Vec<_> = function
+            .body()
+            .filter(|&instruction| !self.is_debug(instruction))
+            .collect();
         let blocks: Vec<_> = code.chunk_by(|_, next| !next.is(Op::Label)).collect();
         let label = |block: &[Instruction]| block[0].words()[1];
-        let mut unvisited: FxHashMap<_, _> = blocks.iter().map(|&block| (label(block), block)).collect();
-        let mut pending: Vec<_> = blocks.first().map(|block| label(block)).into_iter().collect();
+        let mut unvisited: FxHashMap<_, _> =
+            blocks.iter().map(|&block| (label(block), block)).collect();
+        let mut pending: Vec<_> = blocks
+            .first()
+            .map(|block| label(block))
+            .into_iter()
+            .collect();
         let mut live = Vec::with_capacity(code.len());
         while let Some(id) = pending.pop() {
-            let Some(block) = unvisited.remove(&id) else { continue };
+            let Some(block) = unvisited.remove(&id) else {
+                continue;
+            };
             live.extend_from_slice(block);
             let last = block[block.len() - 1];
             match self.branch_with_itt_off(last) {
@@ -69,11 +108,15 @@ impl Module {
 
     /// Where a branch on ITT's switch goes.
     fn branch_with_itt_off(&self, branch: Instruction) -> Option<Id> {
-        let (Op::BranchConditional, &[condition, if_true, if_false, ..]) = (branch.op()?, branch.operands()) else {
+        let (Op::BranchConditional, &[condition, if_true, if_false, ..]) =
+            (branch.op()?, branch.operands())
+        else {
             return None;
         };
         let comparison = self.definition(condition).ok()?;
-        let &[left, right] = comparison.operands() else { return None };
+        let &[left, right] = comparison.operands() else {
+            return None;
+        };
         let is_switch = self.spec_id(left) == Some(ITT_SWITCH);
         let is_zero = self.spec_id(right).is_none() && self.constant(right) == Some(0);
         match comparison.op().filter(|_| is_switch && is_zero)? {
@@ -94,9 +137,13 @@ struct Search<'a> {
 impl Search<'_> {
     fn function_depends(&mut self, id: Id) -> bool {
         let module = self.module;
-        let (Ok(function), Some(node)) = (module.function(id), module.node(id)) else { return true };
+        let (Ok(function), Some(node)) = (module.function(id), module.node(id)) else {
+            return true;
+        };
         if function.is_declaration() {
-            return !module.symbol(id).is_some_and(|symbol| is_plain_library_call(&symbol));
+            return !module
+                .symbol(id)
+                .is_some_and(|symbol| is_plain_library_call(&symbol));
         }
         let is_source = |&id: &Id| module.function(id).is_err() && module.describes_group(id);
         // The values that differ with the group size. Blocks are listed after those that dominate
@@ -109,7 +156,9 @@ impl Search<'_> {
             }
             match (instruction.op(), instruction.operands()) {
                 (Some(Op::FunctionCall), &[callee, ..]) if module.only_reports(callee) => continue,
-                (Some(Op::FunctionCall), &[callee, ..]) if self.seen.insert(callee) => self.pending.push(callee),
+                (Some(Op::FunctionCall), &[callee, ..]) if self.seen.insert(callee) => {
+                    self.pending.push(callee)
+                }
                 (Some(Op::AssumeTrueKHR | Op::Phi), _) => continue,
                 _ => {}
             }
@@ -120,12 +169,14 @@ impl Search<'_> {
                 };
             }
         }
-        code.iter().any(|&instruction| instruction.is(Op::Phi) && self.uses(instruction, &varying))
+        code.iter()
+            .any(|&instruction| instruction.is(Op::Phi) && self.uses(instruction, &varying))
     }
 
     fn uses(&self, instruction: Instruction, values: &FxHashSet<Id>) -> bool {
         let mut found = false;
-        self.module.mentions(instruction, |mention| found |= values.contains(&mention.id));
+        self.module
+            .mentions(instruction, |mention| found |= values.contains(&mention.id));
         found
     }
 }
@@ -133,7 +184,13 @@ impl Search<'_> {
 /// Whether the instruction is a barrier or a collective, or could be one.
 fn involves_group(instruction: Instruction) -> bool {
     const PREFIXES: [&str; 8] = [
-        "Group", "Subgroup", "ControlBarrier", "NamedBarrier", "MemoryNamedBarrier", "Cooperative", "AsmCall",
+        "Group",
+        "Subgroup",
+        "ControlBarrier",
+        "NamedBarrier",
+        "MemoryNamedBarrier",
+        "Cooperative",
+        "AsmCall",
         "FunctionPointerCall",
     ];
     let shape = instruction.shape().filter(|shape| shape.op.is_some());
@@ -146,9 +203,19 @@ fn only_computes(instruction: Instruction) -> bool {
     matches!(
         instruction.op(),
         Some(
-            Load | Bitcast | PtrCastToGeneric | AccessChain | InBoundsAccessChain | PtrAccessChain
-                | InBoundsPtrAccessChain | CompositeExtract | CompositeInsert | VectorExtractDynamic | UConvert
-                | SConvert | ULessThan | SLessThan
+            Load | Bitcast
+                | PtrCastToGeneric
+                | AccessChain
+                | InBoundsAccessChain
+                | PtrAccessChain
+                | InBoundsPtrAccessChain
+                | CompositeExtract
+                | CompositeInsert
+                | VectorExtractDynamic
+                | UConvert
+                | SConvert
+                | ULessThan
+                | SLessThan
         )
     )
 }

@@ -32,7 +32,12 @@ impl Module {
         let mut form: Vec<u32> = Vec::with_capacity(reach.nodes.len() * 12);
         let mut write = |node: &Node, spec_position: usize| {
             form.extend(node.hash);
-            let position = |edge| reach.positions.get(edge).map_or(u32::MAX, |&position| position as u32);
+            let position = |edge| {
+                reach
+                    .positions
+                    .get(edge)
+                    .map_or(u32::MAX, |&position| position as u32)
+            };
             form.extend(node.edges.iter().map(position));
             form.push(spec_position as u32);
         };
@@ -41,12 +46,18 @@ impl Module {
         let mut globals = Vec::new();
         for reached in &reach.nodes {
             // Several constants may share a `SpecId`, and which of them do is part of the kernel.
-            let spec_position = self.spec_id(reached.id).map_or(0, |id| 1 + spec_ids.insert_full(id).0);
+            let spec_position = self
+                .spec_id(reached.id)
+                .map_or(0, |id| 1 + spec_ids.insert_full(id).0);
             write(reached.node, spec_position);
             globals.extend(self.host_name(reached.id).map(String::from));
         }
         let digest = Digest(blake3::hash(bytemuck::cast_slice(&form)).into());
-        Ok(Identity { digest, spec_ids: spec_ids.into_iter().collect(), globals })
+        Ok(Identity {
+            digest,
+            spec_ids: spec_ids.into_iter().collect(),
+            globals,
+        })
     }
 }
 

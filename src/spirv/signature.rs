@@ -2,8 +2,8 @@
 
 use super::debug::capture_name;
 use super::{
-    Declared, Error, Function, FunctionParameterAttribute, Id, Instruction, Module, Op, Result, Scalar,
-    StorageClass, Type,
+    Declared, Error, Function, FunctionParameterAttribute, Id, Instruction, Module, Op, Result,
+    Scalar, StorageClass, Type,
 };
 
 /// How many parts, nested ones included, a kernel's parameters may have. Devices take a few KiB.
@@ -57,7 +57,13 @@ pub enum ParamKind {
 /// An OpenCL address space.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "the names are OpenCL's")]
-pub enum Space { Global, Constant, Local, Generic, Private }
+pub enum Space {
+    Global,
+    Constant,
+    Local,
+    Generic,
+    Private,
+}
 
 /// An indivisible part of a parameter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,13 +96,26 @@ impl Module {
         let entry = self.kernel_function(kernel)?;
         let body = self.wrapped(entry).unwrap_or(entry);
         let mut budget = MAX_PARTS;
-        let params = entry.parameters().zip(body.parameters()).map(|(outer, inner)| {
-            let name = [inner, outer].iter().find_map(|parameter| self.name(parameter.result()?));
-            let name = name.filter(|name| !name.is_empty()).map(|name| capture_name(&name));
-            Ok(Param { name, ..self.param(outer, &mut budget)? })
-        });
+        let params = entry
+            .parameters()
+            .zip(body.parameters())
+            .map(|(outer, inner)| {
+                let name = [inner, outer]
+                    .iter()
+                    .find_map(|parameter| self.name(parameter.result()?));
+                let name = name
+                    .filter(|name| !name.is_empty())
+                    .map(|name| capture_name(&name));
+                Ok(Param {
+                    name,
+                    ..self.param(outer, &mut budget)?
+                })
+            });
         let params = params.collect::<Result<_>>()?;
-        Ok(Signature { params, declared: self.declared_parameters(body.id()) })
+        Ok(Signature {
+            params,
+            declared: self.declared_parameters(body.id()),
+        })
     }
 
     pub(super) fn kernel_function(&self, kernel: &str) -> Result<Function<'_>> {
@@ -105,12 +124,18 @@ impl Module {
 
     /// Newer compilers make each entry point a wrapper that only calls the real kernel.
     pub(super) fn wrapped(&self, entry: Function) -> Option<Function<'_>> {
-        let mut code = entry.body().skip(1).filter(|instruction| !self.is_debug(*instruction));
+        let mut code = entry
+            .body()
+            .skip(1)
+            .filter(|instruction| !self.is_debug(*instruction));
         let (call, end) = (code.next()?, code.next()?);
         let (callee, arguments) = call.operands().split_first()?;
         let forwards = call.is(Op::FunctionCall)
             && end.is(Op::Return)
-            && entry.parameters().filter_map(|parameter| parameter.result()).eq(arguments.iter().copied());
+            && entry
+                .parameters()
+                .filter_map(|parameter| parameter.result())
+                .eq(arguments.iter().copied());
         let callee = self.function(*callee).ok()?;
         (forwards && callee.parameters().count() == arguments.len()).then_some(callee)
     }
@@ -119,8 +144,10 @@ impl Module {
     pub(super) fn passed_type(&self, parameter: Instruction) -> Result<Id> {
         let (ty, id) = (parameter.words()[1], parameter.words()[2]);
         Ok(match self.ty(ty)? {
-            Type::Pointer { pointee: Some(pointee), .. }
-                if self.has_attribute(id, FunctionParameterAttribute::ByVal) => pointee,
+            Type::Pointer {
+                pointee: Some(pointee),
+                ..
+            } if self.has_attribute(id, FunctionParameterAttribute::ByVal) => pointee,
             _ => ty,
         })
     }
@@ -133,13 +160,21 @@ impl Module {
                 pointee: pointee.and_then(|pointee| self.ty(pointee).ok()?.scalar()),
             },
             Type::Opaque | Type::Void => ParamKind::Opaque,
-            other => other.scalar().map_or(ParamKind::Aggregate, ParamKind::Scalar),
+            other => other
+                .scalar()
+                .map_or(ParamKind::Aggregate, ParamKind::Scalar),
         };
         let (size, leaves) = match kind {
             ParamKind::Opaque => (self.pointer_size(), Vec::new()),
             _ => (self.layout(id)?.size, self.leaves(id, budget)?),
         };
-        Ok(Param { name: None, type_name: self.type_name(id, MAX_NAME_DEPTH), size, kind, leaves })
+        Ok(Param {
+            name: None,
+            type_name: self.type_name(id, MAX_NAME_DEPTH),
+            size,
+            kind,
+            leaves,
+        })
     }
 
     /// Whether the sized type `id` holds a pointer. One too large to tell is taken to.
@@ -150,7 +185,9 @@ impl Module {
 
     fn leaves(&self, root: Id, budget: &mut u64) -> Result<Vec<Leaf>> {
         let mut spend = |parts: u64| -> Result<()> {
-            *budget = budget.checked_sub(parts).ok_or(Error::ParameterTooLarge(root))?;
+            *budget = budget
+                .checked_sub(parts)
+                .ok_or(Error::ParameterTooLarge(root))?;
             Ok(())
         };
         let mut leaves = Vec::new();
@@ -167,7 +204,12 @@ impl Module {
                 Type::Struct => {
                     let members = self.members(id)?;
                     spend(members.len() as u64)?;
-                    pending.extend(members.into_iter().rev().map(|(member, at)| (member, offset + at)));
+                    pending.extend(
+                        members
+                            .into_iter()
+                            .rev()
+                            .map(|(member, at)| (member, offset + at)),
+                    );
                     continue;
                 }
                 Type::Pointer { .. } => {
@@ -175,34 +217,54 @@ impl Module {
                     continue;
                 }
                 other => {
-                    leaf(other.scalar().map_or(LeafKind::Bytes(size), LeafKind::Scalar));
+                    leaf(
+                        other
+                            .scalar()
+                            .map_or(LeafKind::Bytes(size), LeafKind::Scalar),
+                    );
                     continue;
                 }
             };
             spend(count)?;
             let stride = self.layout(element)?.size;
-            pending.extend((0..count).rev().map(|index| (element, offset + index * stride)));
+            pending.extend(
+                (0..count)
+                    .rev()
+                    .map(|index| (element, offset + index * stride)),
+            );
         }
         Ok(leaves)
     }
 
     fn type_name(&self, id: Id, depth: usize) -> String {
-        let (Ok(ty), Some(depth)) = (self.ty(id), depth.checked_sub(1)) else { return "?".into() };
+        let (Ok(ty), Some(depth)) = (self.ty(id), depth.checked_sub(1)) else {
+            return "?".into();
+        };
         let inner = |id| self.type_name(id, depth);
         match ty {
-            Type::Pointer { pointee: Some(pointee), .. } => format!("{}*", inner(pointee)),
+            Type::Pointer {
+                pointee: Some(pointee),
+                ..
+            } => format!("{}*", inner(pointee)),
             Type::Pointer { pointee: None, .. } => "void*".into(),
             Type::Vector { element, count } => format!("{}x{count}", inner(element)),
             Type::Array { element, length } => {
                 format!("{}[{}]", inner(element), self.constant(length).unwrap_or(0))
             }
-            Type::Struct => self.name(id).map_or("struct".into(), |name| source_name(&name).into()),
+            Type::Struct => self
+                .name(id)
+                .map_or("struct".into(), |name| source_name(&name).into()),
             Type::Int { bits } => format!("i{bits}"),
             Type::Void | Type::Opaque => {
-                let name = self.definition(id).map(|definition| definition.name()).unwrap_or_default();
+                let name = self
+                    .definition(id)
+                    .map(|definition| definition.name())
+                    .unwrap_or_default();
                 name.trim_start_matches("OpType").to_lowercase()
             }
-            other => other.scalar().map_or("float".into(), |scalar| scalar.to_string()),
+            other => other
+                .scalar()
+                .map_or("float".into(), |scalar| scalar.to_string()),
         }
     }
 }
@@ -210,7 +272,10 @@ impl Module {
 /// A struct's name without LLVM's `class.` before it and the `.12` that makes it unique.
 fn source_name(name: &str) -> &str {
     let prefixes = ["class.", "struct.", "union."];
-    let name = prefixes.iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name);
+    let name = prefixes
+        .iter()
+        .find_map(|prefix| name.strip_prefix(prefix))
+        .unwrap_or(name);
     name.split('.').next().unwrap_or(name)
 }
 

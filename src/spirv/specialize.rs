@@ -23,9 +23,14 @@ impl Module {
 
     pub(super) fn spec_constants_among(&self, ids: impl Iterator<Item = Id>) -> Vec<SpecConstant> {
         let mut seen = FxHashSet::default();
-        ids.filter_map(|id| Some(SpecConstant { id: self.spec_id(id)?, ty: self.value_type(id).ok()?.scalar()? }))
-            .filter(|constant| seen.insert(constant.id))
-            .collect()
+        ids.filter_map(|id| {
+            Some(SpecConstant {
+                id: self.spec_id(id)?,
+                ty: self.value_type(id).ok()?.scalar()?,
+            })
+        })
+        .filter(|constant| seen.insert(constant.id))
+        .collect()
     }
 
     pub(super) fn spec_id(&self, id: Id) -> Option<u32> {
@@ -47,7 +52,9 @@ impl Module {
             if !instruction.is_continuation() {
                 is_computed = instruction.is(Op::SpecConstantOp)
                     || (instruction.is(Op::SpecConstantComposite)
-                        && self.constituents(instruction).any(|part| computed.contains(&part)));
+                        && self
+                            .constituents(instruction)
+                            .any(|part| computed.contains(&part)));
                 computed.extend(instruction.result().filter(|_| is_computed));
             }
             match instruction.op() {
@@ -55,7 +62,9 @@ impl Module {
                 Some(Op::SpecConstant | Op::SpecConstantTrue | Op::SpecConstantFalse) => {
                     self.bake(instruction, &values, &mut out)?;
                 }
-                Some(Op::SpecConstantComposite) if !is_computed => emit(&mut out, Op::ConstantComposite, words),
+                Some(Op::SpecConstantComposite) if !is_computed => {
+                    emit(&mut out, Op::ConstantComposite, words)
+                }
                 Some(Op::SpecConstantCompositeContinuedINTEL) if !is_computed => {
                     emit(&mut out, Op::ConstantCompositeContinuedINTEL, words);
                 }
@@ -67,19 +76,31 @@ impl Module {
         Module::from_words(out)
     }
 
-    fn bake(&self, constant: Instruction, values: &FxHashMap<u32, &[u8]>, out: &mut Vec<u32>) -> Result<()> {
+    fn bake(
+        &self,
+        constant: Instruction,
+        values: &FxHashMap<u32, &[u8]>,
+        out: &mut Vec<u32>,
+    ) -> Result<()> {
         let (ty, id) = (constant.words()[1], constant.words()[2]);
         let mut literal = constant.operands().to_vec();
         let mut truth = constant.is(Op::SpecConstantTrue);
         if let Some((&id, value)) = self.spec_id(id).and_then(|id| values.get_key_value(&id)) {
             let expected = self.layout(ty)?.size;
             if expected != value.len() as u64 {
-                return Err(Error::ConstantSize { id, expected, given: value.len() });
+                return Err(Error::ConstantSize {
+                    id,
+                    expected,
+                    given: value.len(),
+                });
             }
             truth = value.iter().any(|&byte| byte != 0);
             literal.fill(0);
             for (word, bytes) in literal.iter_mut().zip(value.chunks(4)) {
-                *word = bytes.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte));
+                *word = bytes
+                    .iter()
+                    .rev()
+                    .fold(0, |word, &byte| word << 8 | u32::from(byte));
             }
         }
         let op = match truth {

@@ -45,7 +45,17 @@ pub enum Type {
 /// A number or truth value that the host can supply. Integers have no sign.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs, reason = "the names give kind and width")]
-pub enum Scalar { Bool, I8, I16, I32, I64, F16, BF16, F32, F64 }
+pub enum Scalar {
+    Bool,
+    I8,
+    I16,
+    I32,
+    I64,
+    F16,
+    BF16,
+    F32,
+    F64,
+}
 
 impl Scalar {
     /// The size in bytes.

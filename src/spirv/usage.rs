@@ -1,8 +1,8 @@
 //! What a kernel uses.
 
 use super::{
-    Decoration, ExecutionMode, ExtSet, Function, Id, Instruction, LinkageType, Module, Op, OpenClOp, Result,
-    SpecConstant, StorageClass, Type,
+    Decoration, ExecutionMode, ExtSet, Function, Id, Instruction, LinkageType, Module, Op,
+    OpenClOp, Result, SpecConstant, StorageClass, Type,
 };
 
 /// What a kernel reaches that its caller must provide for.
@@ -49,8 +49,15 @@ impl Module {
         let entry = self.kernel_function(kernel)?;
         let reach = self.reach(entry.id());
         let functions = || reach.ids().filter_map(|id| self.function(id).ok());
-        let has_symbol = |matches: fn(&str) -> bool| reach.ids().filter_map(|id| self.symbol(id)).any(|symbol| matches(&symbol));
-        let is_printf = |instruction| self.extended(instruction) == Some((ExtSet::OpenCl, OpenClOp::printf as u32));
+        let has_symbol = |matches: fn(&str) -> bool| {
+            reach
+                .ids()
+                .filter_map(|id| self.symbol(id))
+                .any(|symbol| matches(&symbol))
+        };
+        let is_printf = |instruction| {
+            self.extended(instruction) == Some((ExtSet::OpenCl, OpenClOp::printf as u32))
+        };
         let sub_group_size = self.execution_mode(entry.id(), ExecutionMode::SubgroupSize);
         Ok(Usage {
             spec_constants: self.spec_constants_among(reach.ids()),
@@ -78,19 +85,37 @@ impl Module {
     pub fn path_to_float(&self, kernel: &str, bits: u32) -> Result<Option<Vec<Option<String>>>> {
         let entry = self.kernel_function(kernel)?;
         let reach = self.reach(self.wrapped(entry).unwrap_or(entry).id());
-        let mentioning = reach.nodes.iter().enumerate().filter(|(_, reached)| match bits {
-            16 => reached.node.floats.half,
-            _ => reached.node.floats.double,
-        });
+        let mentioning = reach
+            .nodes
+            .iter()
+            .enumerate()
+            .filter(|(_, reached)| match bits {
+                16 => reached.node.floats.half,
+                _ => reached.node.floats.double,
+            });
         let mut mentioning = mentioning.map(|(position, _)| position);
         let computes = |&position: &usize| {
             let function = self.function(reach.nodes[position].id);
-            function.is_ok_and(|function| function.body().any(|instruction| self.computes_with(instruction, bits)))
+            function.is_ok_and(|function| {
+                function
+                    .body()
+                    .any(|instruction| self.computes_with(instruction, bits))
+            })
         };
-        let Some(last) = mentioning.clone().find(computes).or_else(|| mentioning.next()) else { return Ok(None) };
+        let Some(last) = mentioning
+            .clone()
+            .find(computes)
+            .or_else(|| mentioning.next())
+        else {
+            return Ok(None);
+        };
         let path = std::iter::successors(Some(last), |&position| reach.nodes[position].user);
-        let functions = path.map(|position| reach.nodes[position].id).filter(|&id| self.function(id).is_ok());
-        let mut path: Vec<_> = functions.map(|id| self.symbol(id).map(String::from)).collect();
+        let functions = path
+            .map(|position| reach.nodes[position].id)
+            .filter(|&id| self.function(id).is_ok());
+        let mut path: Vec<_> = functions
+            .map(|id| self.symbol(id).map(String::from))
+            .collect();
         path.reverse();
         Ok(Some(path))
     }
@@ -101,8 +126,12 @@ impl Module {
             Ok(Type::Vector { element, .. }) => self.ty(element),
             other => other,
         };
-        matches!(instruction.op(), Some(FAdd | FSub | FMul | FDiv | FRem | FMod | ExtInst))
-            && instruction.result_type().is_some_and(|ty| element(ty) == Ok(Type::Float { bits }))
+        matches!(
+            instruction.op(),
+            Some(FAdd | FSub | FMul | FDiv | FRem | FMod | ExtInst)
+        ) && instruction
+            .result_type()
+            .is_some_and(|ty| element(ty) == Ok(Type::Float { bits }))
     }
 
     /// The symbol of `id`, if it is imported. Built-in variables are spelt as imports, but are not.
@@ -113,16 +142,29 @@ impl Module {
     }
 
     fn global(&self, id: Id) -> Option<Global> {
-        let variable = self.definition(id).ok().filter(|definition| definition.is(Op::Variable))?;
-        let Type::Pointer { class, pointee } = self.ty(variable.result_type()?).ok()? else { return None };
+        let variable = self
+            .definition(id)
+            .ok()
+            .filter(|definition| definition.is(Op::Variable))?;
+        let Type::Pointer { class, pointee } = self.ty(variable.result_type()?).ok()? else {
+            return None;
+        };
         let is_elsewhere = matches!(
             class,
-            Some(StorageClass::Input | StorageClass::Workgroup | StorageClass::UniformConstant | StorageClass::Function | StorageClass::Private)
+            Some(
+                StorageClass::Input
+                    | StorageClass::Workgroup
+                    | StorageClass::UniformConstant
+                    | StorageClass::Function
+                    | StorageClass::Private
+            )
         );
         (!is_elsewhere).then(|| Global {
             id,
             host_name: self.host_name(id).map(String::from),
-            size: pointee.and_then(|pointee| self.layout(pointee).ok()).map_or(0, |layout| layout.size),
+            size: pointee
+                .and_then(|pointee| self.layout(pointee).ok())
+                .map_or(0, |layout| layout.size),
             mutable: self.decoration(id, Decoration::Constant).is_none(),
         })
     }
@@ -131,7 +173,9 @@ impl Module {
         if let Some(sizes) = self.execution_mode(entry, ExecutionMode::LocalSize) {
             return sizes.try_into().ok();
         }
-        let &[x, y, z] = self.execution_mode(entry, ExecutionMode::LocalSizeId)? else { return None };
+        let &[x, y, z] = self.execution_mode(entry, ExecutionMode::LocalSizeId)? else {
+            return None;
+        };
         let size = |id| u32::try_from(self.constant(id)?).ok();
         Some([size(x)?, size(y)?, size(z)?])
     }
@@ -142,12 +186,22 @@ const ASSERT_RECORD: &str = "SPIR_AssertHappenedMem";
 
 /// Whether `symbol` is the function that reports a failed `assert`.
 pub(super) fn is_assert(symbol: &str) -> bool {
-    matches!(symbol, "__assert_fail" | "__devicelib_assert_fail" | "_wassert")
+    matches!(
+        symbol,
+        "__assert_fail" | "__devicelib_assert_fail" | "_wassert"
+    )
 }
 
 /// Whether the import `symbol` is a library function that acts on its arguments alone.
 pub(super) fn is_plain_library_call(symbol: &str) -> bool {
-    ["__devicelib_", "__imf_", "__builtin_IB_native_", "__builtin_spirv_OpenCL_"].iter().any(|prefix| symbol.starts_with(prefix))
+    [
+        "__devicelib_",
+        "__imf_",
+        "__builtin_IB_native_",
+        "__builtin_spirv_OpenCL_",
+    ]
+    .iter()
+    .any(|prefix| symbol.starts_with(prefix))
         || symbol.contains("__spirv_ocl_")
         || symbol == "printf"
         || (symbol.starts_with("llvm.") && !symbol.starts_with("llvm.genx."))

@@ -56,7 +56,14 @@ impl<'a> Encoder<'a> {
         if scratch.token_of.len() < module.bound() {
             scratch.token_of = vec![0; module.bound()];
         }
-        Self { module, globals, range, scratch, edges: Vec::new(), floats: Floats::default() }
+        Self {
+            module,
+            globals,
+            range,
+            scratch,
+            edges: Vec::new(),
+            floats: Floats::default(),
+        }
     }
 
     pub fn node(mut self, instructions: impl Iterator<Item = Instruction<'a>>) -> Node {
@@ -69,7 +76,10 @@ impl<'a> Encoder<'a> {
                     continue;
                 }
                 Some(Op::TypeFloat) => {
-                    self.floats = Floats { half: instruction.operands() == [16], double: instruction.operands() == [64] };
+                    self.floats = Floats {
+                        half: instruction.operands() == [16],
+                        double: instruction.operands() == [64],
+                    };
                 }
                 _ => {}
             }
@@ -85,14 +95,24 @@ impl<'a> Encoder<'a> {
     }
 
     fn finish(mut self) -> Node {
-        let Scratch { form, token_of, ids, aliases } = &mut self.scratch;
+        let Scratch {
+            form,
+            token_of,
+            ids,
+            aliases,
+        } = &mut self.scratch;
         let hash = bytemuck::cast(*blake3::hash(bytemuck::cast_slice(form)).as_bytes());
         form.clear();
         for id in ids.drain(..).chain(aliases.drain(..)) {
             token_of[id as usize] = 0;
         }
         SCRATCH.set(self.scratch);
-        Node { hash, edges: self.edges, floats: self.floats, value: None }
+        Node {
+            hash,
+            edges: self.edges,
+            floats: self.floats,
+            value: None,
+        }
     }
 
     fn push(&mut self, word: u32) {
@@ -149,7 +169,9 @@ impl<'a> Encoder<'a> {
     #[inline]
     fn value(&self, id: Id) -> Option<&'a Node> {
         let is_outside = !self.range.contains(&self.module.offset_of(id)?);
-        is_outside.then(|| self.globals.get(&id))?.filter(|node| node.value.is_some())
+        is_outside
+            .then(|| self.globals.get(&id))?
+            .filter(|node| node.value.is_some())
     }
 
     /// Writes what the token of `id` stands for.
@@ -178,7 +200,8 @@ impl<'a> Encoder<'a> {
     fn is_node(&self, offset: usize) -> bool {
         let definition = self.module.at(offset);
         let is_global = self.module.function_at(offset).is_none();
-        definition.is(Op::Function) || (is_global && !definition.is(Op::String) && !self.module.is_debug(definition))
+        definition.is(Op::Function)
+            || (is_global && !definition.is(Op::String) && !self.module.is_debug(definition))
     }
 
     #[inline]
@@ -186,10 +209,14 @@ impl<'a> Encoder<'a> {
         for annotation in self.module.annotations(id) {
             match (annotation.op(), annotation.operands()) {
                 (Some(Op::Name | Op::MemberName | Op::TypeForwardPointer), _) => {}
-                (Some(Op::Decorate), &[_, kind, ref operands @ ..]) => self.decoration(kind, operands),
+                (Some(Op::Decorate), &[_, kind, ref operands @ ..]) => {
+                    self.decoration(kind, operands)
+                }
                 (Some(Op::GroupDecorate), &[group, ..]) => {
                     let token = self.token(group);
-                    self.scratch.form.extend([Tag::Decoration as u32, u32::MAX, token]);
+                    self.scratch
+                        .form
+                        .extend([Tag::Decoration as u32, u32::MAX, token]);
                 }
                 _ => self.instruction(annotation),
             }
@@ -205,7 +232,9 @@ impl<'a> Encoder<'a> {
         if let ([access, name @ ..], true) = (operands, is_host_access(kind)) {
             let name = without_unique_prefix(split_string_bytes(name).0);
             self.scratch.form.extend([*access, name.len() as u32]);
-            self.scratch.form.extend(name.iter().copied().map(u32::from));
+            self.scratch
+                .form
+                .extend(name.iter().copied().map(u32::from));
         } else if kind != Decoration::SpecId as u32 {
             self.literals(operands);
         }
@@ -215,6 +244,12 @@ impl<'a> Encoder<'a> {
 /// The name of a variable with internal linkage, without the part that each compilation draws anew.
 pub fn without_unique_prefix(name: &[u8]) -> &[u8] {
     let digits = name.strip_prefix(b"uid").unwrap_or(name);
-    let count = digits.iter().take_while(|byte| byte.is_ascii_hexdigit()).count();
-    digits[count..].strip_prefix(b"___").filter(|_| count > 0).unwrap_or(name)
+    let count = digits
+        .iter()
+        .take_while(|byte| byte.is_ascii_hexdigit())
+        .count();
+    digits[count..]
+        .strip_prefix(b"___")
+        .filter(|_| count > 0)
+        .unwrap_or(name)
 }

@@ -49,17 +49,26 @@ impl Module {
             let is_common = |instruction: &Instruction| {
                 matches!(instruction.op(), None | Some(Op::MemoryModel | Op::Source))
             };
-            let common = Encoder::new(self, &globals, 0..0).node(self.preamble().chain(self.loose()).filter(is_common));
-            Graph { globals, functions: self.functions().map(|_| OnceLock::new()).collect(), common }
+            let common = Encoder::new(self, &globals, 0..0)
+                .node(self.preamble().chain(self.loose()).filter(is_common));
+            Graph {
+                globals,
+                functions: self.functions().map(|_| OnceLock::new()).collect(),
+                common,
+            }
         })
     }
 
     fn summarise_globals(&self) -> FxHashMap<Id, Node> {
         let mut globals = FxHashMap::default();
         let mut values = FxHashMap::default();
-        for first in self.declarations().filter(|&first| !first.is(Op::String) && !self.is_debug(first)) {
+        for first in self
+            .declarations()
+            .filter(|&first| !first.is(Op::String) && !self.is_debug(first))
+        {
             let Some(id) = first.result() else { continue };
-            let mut node = Encoder::new(self, &globals, first.offset()..first.end()).node(self.with_continuations(first));
+            let mut node = Encoder::new(self, &globals, first.offset()..first.end())
+                .node(self.with_continuations(first));
             if node.edges.is_empty() && !has_identity(first) {
                 node.value = Some(*values.entry(node.hash).or_insert(id));
             }
@@ -81,13 +90,18 @@ impl Module {
 
     /// The nodes that the function `root` reaches, itself first, in an order that ids do not affect.
     pub(super) fn reach(&self, root: Id) -> Reach<'_> {
-        let mut reach = Reach { nodes: Vec::new(), positions: FxHashMap::default() };
+        let mut reach = Reach {
+            nodes: Vec::new(),
+            positions: FxHashMap::default(),
+        };
         for &id in [root].iter().chain(&self.graph().common.edges) {
             reach.add(self, id, None);
         }
         let mut next = 0;
         while let Some(&Reached { node, .. }) = reach.nodes.get(next) {
-            node.edges.iter().for_each(|&edge| reach.add(self, edge, Some(next)));
+            node.edges
+                .iter()
+                .for_each(|&edge| reach.add(self, edge, Some(next)));
             next += 1;
         }
         reach
@@ -129,8 +143,13 @@ fn has_identity(definition: Instruction) -> bool {
     matches!(
         definition.op(),
         Some(
-            Variable | UntypedVariableKHR | SpecConstant | SpecConstantTrue | SpecConstantFalse
-                | AliasDomainDeclINTEL | AliasScopeDeclINTEL
+            Variable
+                | UntypedVariableKHR
+                | SpecConstant
+                | SpecConstantTrue
+                | SpecConstantFalse
+                | AliasDomainDeclINTEL
+                | AliasScopeDeclINTEL
         )
     )
 }

@@ -11,7 +11,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::spirv::module::parse::{BOUND_WORD, HEADER_WORDS};
 use crate::spirv::writer::{MAX_INSTRUCTION_WORDS, emit};
 use crate::spirv::{
-    Decoration, Error, Function, Id, Instruction, LinkageType, Module, Op, Result, StorageClass, Type,
+    Decoration, Error, Function, Id, Instruction, LinkageType, Module, Op, Result, StorageClass,
+    Type,
 };
 
 /// The parts of a module, in the order that they must have.
@@ -55,7 +56,10 @@ struct Merger<'a> {
 }
 
 pub(super) fn merge(first: &Module, others: &[Module]) -> Result<Module> {
-    if others.iter().any(|other| other.pointer_size() != first.pointer_size()) {
+    if others
+        .iter()
+        .any(|other| other.pointer_size() != first.pointer_size())
+    {
         return Err(Error::Link("the modules' pointers differ in size".into()));
     }
     let mut merger = Merger {
@@ -73,7 +77,9 @@ pub(super) fn merge(first: &Module, others: &[Module]) -> Result<Module> {
     merger.resolve_symbols();
     for (position, module) in merger.modules.clone().into_iter().enumerate() {
         merger.write_declarations(position)?;
-        module.functions().try_for_each(|function| merger.write_function(position, function))?;
+        module
+            .functions()
+            .try_for_each(|function| merger.write_function(position, function))?;
     }
     merger.finish()
 }
@@ -96,8 +102,13 @@ impl<'a> Merger<'a> {
     fn unify_values(&mut self) {
         let mut firsts = FxHashMap::default();
         for (position, module) in self.modules.clone().into_iter().enumerate() {
-            for id in module.declarations().filter_map(|declaration| declaration.result()) {
-                let Some(node) = module.node(id).filter(|node| node.value.is_some()) else { continue };
+            for id in module
+                .declarations()
+                .filter_map(|declaration| declaration.result())
+            {
+                let Some(node) = module.node(id).filter(|node| node.value.is_some()) else {
+                    continue;
+                };
                 let first = *firsts.entry(node.hash).or_insert((position, id));
                 if first.0 != position {
                     self.replace((position, id), first);
@@ -110,7 +121,9 @@ impl<'a> Merger<'a> {
     fn resolve_symbols(&mut self) {
         let mut symbols = Vec::new();
         for (position, &module) in self.modules.iter().enumerate() {
-            let linked = module.linkable().filter_map(|id| Some((module.linkage(id)?, (position, id))));
+            let linked = module
+                .linkable()
+                .filter_map(|id| Some((module.linkage(id)?, (position, id))));
             symbols.extend(linked);
         }
         symbols.sort_by_key(|((_, linkage), _)| *linkage == LinkageType::Import);
@@ -143,11 +156,23 @@ impl<'a> Merger<'a> {
                 section = self.section(position, instruction);
             }
             let place = instruction.result().map(|id| (position, id));
-            match (section, place.and_then(|place| Some((place, *self.forwarded.get(&place)?)))) {
+            match (
+                section,
+                place.and_then(|place| Some((place, *self.forwarded.get(&place)?))),
+            ) {
                 (None, _) => {}
                 (Some(_), Some((place, target))) => {
-                    let cast = [self.type_of(place).unwrap_or(0), self.id(place), Op::Bitcast as u32, self.id(target)];
-                    emit(&mut self.sections[Section::LateGlobals as usize], Op::SpecConstantOp, cast);
+                    let cast = [
+                        self.type_of(place).unwrap_or(0),
+                        self.id(place),
+                        Op::Bitcast as u32,
+                        self.id(target),
+                    ];
+                    emit(
+                        &mut self.sections[Section::LateGlobals as usize],
+                        Op::SpecConstantOp,
+                        cast,
+                    );
                 }
                 (Some(section), None) => {
                     if let Some(place) = place.filter(|_| instruction.is(Op::Variable)) {
@@ -164,36 +189,65 @@ impl<'a> Merger<'a> {
     /// Where an instruction from before the functions goes, if it is written at all.
     fn section(&mut self, position: usize, instruction: Instruction<'a>) -> Option<Section> {
         let module = self.modules[position];
-        if instruction.result().is_some_and(|id| self.replaced.contains(&(position, id))) {
+        if instruction
+            .result()
+            .is_some_and(|id| self.replaced.contains(&(position, id)))
+        {
             return None;
         }
         let target = (position, instruction.operand(0).unwrap_or(0));
         let is_gone = self.replaced.contains(&target);
         use Op::*;
         match instruction.op() {
-            Some(Capability) => self.preamble.insert(instruction.words()).then_some(Section::Capabilities),
-            Some(Extension) => self.preamble.insert(instruction.words()).then_some(Section::Extensions),
+            Some(Capability) => self
+                .preamble
+                .insert(instruction.words())
+                .then_some(Section::Capabilities),
+            Some(Extension) => self
+                .preamble
+                .insert(instruction.words())
+                .then_some(Section::Extensions),
             Some(ExtInstImport) => Some(Section::Sets),
             Some(MemoryModel) => (position == 0).then_some(Section::MemoryModel),
             Some(EntryPoint) => None,
             Some(ExecutionMode | ExecutionModeId) => Some(Section::Modes),
             Some(String | Source | SourceContinued | SourceExtension) => Some(Section::Sources),
-            Some(Name | MemberName) => (!is_gone && !self.forwarded.contains_key(&target)).then_some(Section::Names),
+            Some(Name | MemberName) => {
+                (!is_gone && !self.forwarded.contains_key(&target)).then_some(Section::Names)
+            }
             Some(ModuleProcessed) => Some(Section::Processes),
-            Some(AliasDomainDeclINTEL | AliasScopeDeclINTEL | AliasScopeListDeclINTEL) => Some(Section::AliasScopes),
-            Some(Decorate | DecorateId | DecorateString | MemberDecorate | MemberDecorateString) => {
+            Some(AliasDomainDeclINTEL | AliasScopeDeclINTEL | AliasScopeListDeclINTEL) => {
+                Some(Section::AliasScopes)
+            }
+            Some(
+                Decorate | DecorateId | DecorateString | MemberDecorate | MemberDecorateString,
+            ) => {
                 let is_linkage = instruction.operands()[1] == Decoration::LinkageAttributes as u32;
-                let is_stale = self.forwarded.contains_key(&target) && (is_linkage || self.late.contains(&target));
+                let is_stale = self.forwarded.contains_key(&target)
+                    && (is_linkage || self.late.contains(&target));
                 (!is_gone && !is_stale).then_some(Section::Decorations)
             }
-            Some(DecorationGroup | GroupDecorate | GroupMemberDecorate) => Some(Section::Decorations),
+            Some(DecorationGroup | GroupDecorate | GroupMemberDecorate) => {
+                Some(Section::Decorations)
+            }
             _ => {
                 let mut is_late = false;
                 for part in module.with_continuations(instruction) {
-                    module.mentions(part, |mention| is_late |= self.late.contains(&(position, mention.id)));
+                    module.mentions(part, |mention| {
+                        is_late |= self.late.contains(&(position, mention.id))
+                    });
                 }
-                self.late.extend(instruction.result().filter(|_| is_late).map(|id| (position, id)));
-                Some(if is_late { Section::LateGlobals } else { Section::Globals })
+                self.late.extend(
+                    instruction
+                        .result()
+                        .filter(|_| is_late)
+                        .map(|id| (position, id)),
+                );
+                Some(if is_late {
+                    Section::LateGlobals
+                } else {
+                    Section::Globals
+                })
             }
         }
     }
@@ -202,7 +256,8 @@ impl<'a> Merger<'a> {
         let start = self.sections[section as usize].len();
         self.sections[section as usize].extend_from_slice(instruction.words());
         if let Some(id) = instruction.result() {
-            self.sections[section as usize][start + instruction.operands_start() - 1] = self.id((position, id));
+            self.sections[section as usize][start + instruction.operands_start() - 1] =
+                self.id((position, id));
         }
         let module = self.modules[position];
         let mut understood = true;
@@ -211,27 +266,50 @@ impl<'a> Merger<'a> {
             if mention.certain {
                 self.sections[section as usize][start + mention.position] = self.id(place);
             } else {
-                understood &= module.is_debug(instruction) || (position == 0 && !self.replaced.contains(&place));
+                understood &= module.is_debug(instruction)
+                    || (position == 0 && !self.replaced.contains(&place));
             }
         });
-        let refusal = || Error::Link(format!("the operands of {} are not known", instruction.name()));
+        let refusal = || {
+            Error::Link(format!(
+                "the operands of {} are not known",
+                instruction.name()
+            ))
+        };
         understood.then_some(()).ok_or_else(refusal)
     }
 
     fn write_function(&mut self, position: usize, function: Function) -> Result<()> {
         let target = self.forwarded.get(&(position, function.id())).copied();
         let section = match target {
-            Some(target) if function.is_declaration() => return self.write_forwarder(position, function, target),
+            Some(target) if function.is_declaration() => {
+                return self.write_forwarder(position, function, target);
+            }
             None if function.is_declaration() => Section::Declarations,
             _ => Section::Definitions,
         };
-        function.instructions().try_for_each(|instruction| self.copy(position, instruction, section))
+        function
+            .instructions()
+            .try_for_each(|instruction| self.copy(position, instruction, section))
     }
 
-    fn write_forwarder(&mut self, position: usize, import: Function, (home, target): Place) -> Result<()> {
-        let symbol = self.modules[position].symbol(import.id()).unwrap_or_default();
-        let mismatch = || Error::Link(format!("`{symbol}` is imported and exported with different types"));
-        let export = self.modules[home].function(target).map_err(|_| mismatch())?;
+    fn write_forwarder(
+        &mut self,
+        position: usize,
+        import: Function,
+        (home, target): Place,
+    ) -> Result<()> {
+        let symbol = self.modules[position]
+            .symbol(import.id())
+            .unwrap_or_default();
+        let mismatch = || {
+            Error::Link(format!(
+                "`{symbol}` is imported and exported with different types"
+            ))
+        };
+        let export = self.modules[home]
+            .function(target)
+            .map_err(|_| mismatch())?;
         if import.parameters().count() != export.parameters().count() {
             return Err(mismatch());
         }
@@ -243,11 +321,22 @@ impl<'a> Merger<'a> {
         let mut arguments = Vec::new();
         for (given, taken) in import.parameters().zip(export.parameters()) {
             let value = self.id((position, given.words()[2]));
-            let cast = self.cast(value, (position, given.words()[1]), (home, taken.words()[1]));
+            let cast = self.cast(
+                value,
+                (position, given.words()[1]),
+                (home, taken.words()[1]),
+            );
             arguments.push(cast.ok_or_else(mismatch)?);
         }
-        let (returned, expected) = ((home, export.header().words()[1]), (position, import.header().words()[1]));
-        let call = [self.id(returned), next(&mut self.bound), self.id((home, target))];
+        let (returned, expected) = (
+            (home, export.header().words()[1]),
+            (position, import.header().words()[1]),
+        );
+        let call = [
+            self.id(returned),
+            next(&mut self.bound),
+            self.id((home, target)),
+        ];
         if call.len() + arguments.len() >= MAX_INSTRUCTION_WORDS {
             return Err(mismatch());
         }
@@ -255,7 +344,9 @@ impl<'a> Merger<'a> {
         if self.modules[position].ty(expected.1)? == Type::Void {
             self.code(Op::Return, []);
         } else {
-            let result = self.cast(call[1], returned, expected).ok_or_else(mismatch)?;
+            let result = self
+                .cast(call[1], returned, expected)
+                .ok_or_else(mismatch)?;
             self.code(Op::ReturnValue, [result]);
         }
         self.code(Op::FunctionEnd, []);
@@ -281,12 +372,20 @@ impl<'a> Merger<'a> {
     }
 
     fn code(&mut self, op: Op, operands: impl IntoIterator<Item = u32>) {
-        emit(&mut self.sections[Section::Definitions as usize], op, operands);
+        emit(
+            &mut self.sections[Section::Definitions as usize],
+            op,
+            operands,
+        );
     }
 
     fn finish(mut self) -> Result<Module> {
         const VERSION_WORD: usize = 1;
-        let newest = self.modules.iter().max_by_key(|module| module.version()).unwrap_or(&self.modules[0]);
+        let newest = self
+            .modules
+            .iter()
+            .max_by_key(|module| module.version())
+            .unwrap_or(&self.modules[0]);
         let mut words = self.modules[0].words()[..HEADER_WORDS].to_vec();
         words[VERSION_WORD] = newest.words()[VERSION_WORD];
         words[BOUND_WORD] = self.bound;
@@ -297,7 +396,10 @@ impl<'a> Merger<'a> {
 
     /// An entry point lists the variables that it may use: from SPIR-V 1.4 all, and before it inputs.
     fn write_entry_points(&mut self, version: (u8, u8)) -> Result<()> {
-        let listed = self.variables.iter().filter(|(_, class)| version >= (1, 4) || *class == StorageClass::Input as u32);
+        let listed = self
+            .variables
+            .iter()
+            .filter(|(_, class)| version >= (1, 4) || *class == StorageClass::Input as u32);
         let interface: Vec<Id> = listed.map(|(id, _)| *id).collect();
         for entry in self.modules[0].entry_points() {
             let operands = entry.instruction.operands();
@@ -305,7 +407,11 @@ impl<'a> Merger<'a> {
             if fixed.len() + interface.len() >= MAX_INSTRUCTION_WORDS {
                 return Err(Error::Link("the modules have too many variables".into()));
             }
-            emit(&mut self.sections[Section::EntryPoints as usize], Op::EntryPoint, fixed.iter().chain(&interface).copied());
+            emit(
+                &mut self.sections[Section::EntryPoints as usize],
+                Op::EntryPoint,
+                fixed.iter().chain(&interface).copied(),
+            );
         }
         Ok(())
     }

@@ -28,7 +28,11 @@ impl Module {
     pub fn link(&self, libraries: &[&Module]) -> Result<Module> {
         let mut providers = FxHashMap::default();
         for (position, library) in libraries.iter().enumerate().rev() {
-            providers.extend(library.exported().map(|(symbol, id)| (symbol, (position, id))));
+            providers.extend(
+                library
+                    .exported()
+                    .map(|(symbol, id)| (symbol, (position, id))),
+            );
         }
         let mut settled: FxHashSet<String> = self.exports().into_iter().collect();
         let mut roots = vec![BTreeSet::new(); libraries.len()];
@@ -42,7 +46,10 @@ impl Module {
                 wanted.extend(library.reach(id).ids().filter_map(|id| library.import(id)));
             }
         }
-        let needed = libraries.iter().zip(roots).filter(|(_, roots)| !roots.is_empty());
+        let needed = libraries
+            .iter()
+            .zip(roots)
+            .filter(|(_, roots)| !roots.is_empty());
         let parts = needed.map(|(library, roots)| library.slice_symbols(roots)?.specialize(&[]));
         let parts = parts.collect::<Result<Vec<_>>>()?;
         if parts.is_empty() {
@@ -61,6 +68,8 @@ impl Module {
     /// Every global variable and function.
     fn linkable(&self) -> impl Iterator<Item = Id> {
         let variables = self.globals().filter(|global| global.is(Op::Variable));
-        variables.filter_map(|variable| variable.result()).chain(self.functions().map(|function| function.id()))
+        variables
+            .filter_map(|variable| variable.result())
+            .chain(self.functions().map(|function| function.id()))
     }
 }

@@ -72,13 +72,17 @@ impl Module {
     /// The function that `id` names.
     pub fn function(&self, id: Id) -> Result<Function<'_>> {
         let definition = self.definition(id)?;
-        let function = self.function_at(definition.offset()).filter(|_| definition.is(Op::Function));
+        let function = self
+            .function_at(definition.offset())
+            .filter(|_| definition.is(Op::Function));
         function.ok_or_else(|| definition.malformed("is used as a function"))
     }
 
     /// The symbol of a function or variable, or else its name.
     pub fn symbol(&self, id: Id) -> Option<Cow<'_, str>> {
-        self.linkage(id).map(|(symbol, _)| symbol).or_else(|| self.name(id))
+        self.linkage(id)
+            .map(|(symbol, _)| symbol)
+            .or_else(|| self.name(id))
     }
 }
 

@@ -70,7 +70,9 @@ impl Module {
             bytes,
             index,
             entry_points_by_name: OnceLock::new(),
-            graph: OnceLock::new(), debug_parameters: OnceLock::new(), layouts: OnceLock::new(),
+            graph: OnceLock::new(),
+            debug_parameters: OnceLock::new(),
+            layouts: OnceLock::new(),
         })
     }
 
@@ -200,7 +202,10 @@ impl Module {
 
     /// What lies outside functions and belongs to no id: the source language, unknown opcodes.
     pub(super) fn loose(&self) -> impl Iterator<Item = Instruction<'_>> {
-        self.index.loose.iter().map(|&offset| self.at(offset as usize))
+        self.index
+            .loose
+            .iter()
+            .map(|&offset| self.at(offset as usize))
     }
 
     pub(super) fn has_debug_info(&self) -> bool {
@@ -210,8 +215,15 @@ impl Module {
 
     /// The function whose words include `offset`.
     pub(super) fn function_at(&self, offset: usize) -> Option<Function<'_>> {
-        let index = self.index.functions.partition_point(|range| range.end <= offset);
-        self.index.functions.get(index)?.contains(&offset).then(|| Function::new(self, index))
+        let index = self
+            .index
+            .functions
+            .partition_point(|range| range.end <= offset);
+        self.index
+            .functions
+            .get(index)?
+            .contains(&offset)
+            .then(|| Function::new(self, index))
     }
 
     fn functions_start(&self) -> usize {

@@ -12,22 +12,64 @@ const OPTIONAL: &[(Capability, Option<&str>)] = &[
     (Capability::Float16, None),
     (Capability::Float16Buffer, None),
     (Capability::Int64Atomics, None),
-    (Capability::AtomicFloat16AddEXT, Some("SPV_EXT_shader_atomic_float16_add")),
-    (Capability::AtomicFloat16AddEXT, Some("SPV_EXT_shader_atomic_float_add")),
-    (Capability::AtomicFloat32AddEXT, Some("SPV_EXT_shader_atomic_float_add")),
-    (Capability::AtomicFloat64AddEXT, Some("SPV_EXT_shader_atomic_float_add")),
-    (Capability::AtomicFloat16MinMaxEXT, Some("SPV_EXT_shader_atomic_float_min_max")),
-    (Capability::AtomicFloat32MinMaxEXT, Some("SPV_EXT_shader_atomic_float_min_max")),
-    (Capability::AtomicFloat64MinMaxEXT, Some("SPV_EXT_shader_atomic_float_min_max")),
-    (Capability::SubgroupShuffleINTEL, Some("SPV_INTEL_subgroups")),
-    (Capability::SubgroupBufferBlockIOINTEL, Some("SPV_INTEL_subgroups")),
-    (Capability::SubgroupImageBlockIOINTEL, Some("SPV_INTEL_subgroups")),
+    (
+        Capability::AtomicFloat16AddEXT,
+        Some("SPV_EXT_shader_atomic_float16_add"),
+    ),
+    (
+        Capability::AtomicFloat16AddEXT,
+        Some("SPV_EXT_shader_atomic_float_add"),
+    ),
+    (
+        Capability::AtomicFloat32AddEXT,
+        Some("SPV_EXT_shader_atomic_float_add"),
+    ),
+    (
+        Capability::AtomicFloat64AddEXT,
+        Some("SPV_EXT_shader_atomic_float_add"),
+    ),
+    (
+        Capability::AtomicFloat16MinMaxEXT,
+        Some("SPV_EXT_shader_atomic_float_min_max"),
+    ),
+    (
+        Capability::AtomicFloat32MinMaxEXT,
+        Some("SPV_EXT_shader_atomic_float_min_max"),
+    ),
+    (
+        Capability::AtomicFloat64MinMaxEXT,
+        Some("SPV_EXT_shader_atomic_float_min_max"),
+    ),
+    (
+        Capability::SubgroupShuffleINTEL,
+        Some("SPV_INTEL_subgroups"),
+    ),
+    (
+        Capability::SubgroupBufferBlockIOINTEL,
+        Some("SPV_INTEL_subgroups"),
+    ),
+    (
+        Capability::SubgroupImageBlockIOINTEL,
+        Some("SPV_INTEL_subgroups"),
+    ),
     (Capability::AsmINTEL, Some("SPV_INTEL_inline_assembly")),
-    (Capability::BFloat16ConversionINTEL, Some("SPV_INTEL_bfloat16_conversion")),
+    (
+        Capability::BFloat16ConversionINTEL,
+        Some("SPV_INTEL_bfloat16_conversion"),
+    ),
     (Capability::ExpectAssumeKHR, Some("SPV_KHR_expect_assume")),
-    (Capability::GroupUniformArithmeticKHR, Some("SPV_KHR_uniform_group_instructions")),
-    (Capability::SplitBarrierINTEL, Some("SPV_INTEL_split_barrier")),
-    (Capability::MaskedGatherScatterINTEL, Some("SPV_INTEL_masked_gather_scatter")),
+    (
+        Capability::GroupUniformArithmeticKHR,
+        Some("SPV_KHR_uniform_group_instructions"),
+    ),
+    (
+        Capability::SplitBarrierINTEL,
+        Some("SPV_INTEL_split_barrier"),
+    ),
+    (
+        Capability::MaskedGatherScatterINTEL,
+        Some("SPV_INTEL_masked_gather_scatter"),
+    ),
 ];
 
 /// What the instructions of a slice need.
@@ -42,7 +84,10 @@ impl Needs {
     #[inline]
     pub fn note(&mut self, module: &Module, instruction: Instruction) {
         use Capability::*;
-        let Some((shape, op)) = instruction.shape().and_then(|shape| Some((shape, shape.op?))) else {
+        let Some((shape, op)) = instruction
+            .shape()
+            .and_then(|shape| Some((shape, shape.op?)))
+        else {
             self.everything = true;
             return;
         };
@@ -55,12 +100,22 @@ impl Needs {
         match (op, instruction.operands()) {
             (Op::TypeFloat, [64]) => self.add(&[Float64]),
             (Op::TypeFloat, [16]) => self.add(&[Float16, Float16Buffer]),
-            (Op::TypeVector, &[element, _]) if matches!(module.ty(element), Ok(Type::Pointer { .. })) => {
+            (Op::TypeVector, &[element, _])
+                if matches!(module.ty(element), Ok(Type::Pointer { .. })) =>
+            {
                 self.add(&[MaskedGatherScatterINTEL]);
             }
-            (Op::AtomicFAddEXT, _) => self.add(&by_width([AtomicFloat16AddEXT, AtomicFloat32AddEXT, AtomicFloat64AddEXT])),
+            (Op::AtomicFAddEXT, _) => self.add(&by_width([
+                AtomicFloat16AddEXT,
+                AtomicFloat32AddEXT,
+                AtomicFloat64AddEXT,
+            ])),
             (Op::AtomicFMinEXT | Op::AtomicFMaxEXT, _) => {
-                self.add(&by_width([AtomicFloat16MinMaxEXT, AtomicFloat32MinMaxEXT, AtomicFloat64MinMaxEXT]));
+                self.add(&by_width([
+                    AtomicFloat16MinMaxEXT,
+                    AtomicFloat32MinMaxEXT,
+                    AtomicFloat64MinMaxEXT,
+                ]));
             }
             _ => self.add(shape.capabilities),
         }
@@ -80,11 +135,12 @@ impl Needs {
 
     /// Whether the slice needs this instruction of the module's preamble.
     pub fn includes(&self, declaration: Instruction) -> bool {
-        let declares = |(capability, extension): &&(Capability, Option<&str>)| match declaration.op() {
-            Some(Op::Capability) => declaration.operands() == [*capability as u32],
-            Some(Op::Extension) => *extension == Some(&declaration.string(0).0),
-            _ => false,
-        };
+        let declares =
+            |(capability, extension): &&(Capability, Option<&str>)| match declaration.op() {
+                Some(Op::Capability) => declaration.operands() == [*capability as u32],
+                Some(Op::Extension) => *extension == Some(&declaration.string(0).0),
+                _ => false,
+            };
         let mut declared = OPTIONAL.iter().filter(declares).peekable();
         self.everything
             || declared.peek().is_none()

@@ -112,7 +112,9 @@ impl<'a> Trace<'a> {
             if let Ok(function) = module.function(id) {
                 self.keep_function(function);
             } else if let Ok(definition) = module.definition(id) {
-                module.with_continuations(definition).for_each(|part| self.keep_instruction(part));
+                module
+                    .with_continuations(definition)
+                    .for_each(|part| self.keep_instruction(part));
             }
         }
     }
@@ -120,7 +122,10 @@ impl<'a> Trace<'a> {
     fn keep_function(&mut self, function: Function) {
         for instruction in function.instructions() {
             if self.with_debug_info || !self.module.is_debug(instruction) {
-                if let Some(id) = instruction.result().filter(|_| !instruction.is(Op::Function)) {
+                if let Some(id) = instruction
+                    .result()
+                    .filter(|_| !instruction.is(Op::Function))
+                {
                     self.kept[id as usize] = true;
                     self.keep_annotations(id);
                 }
@@ -161,7 +166,8 @@ impl<'a> Trace<'a> {
             return !self.module.is_debug(instruction);
         };
         // A value inside a function stays or goes with it.
-        let is_local = !definition.is(Op::Function) && self.module.function_at(definition.offset()).is_some();
+        let is_local =
+            !definition.is(Op::Function) && self.module.function_at(definition.offset()).is_some();
         !is_local && !self.only_describes(instruction, mention, definition)
     }
 
@@ -169,8 +175,14 @@ impl<'a> Trace<'a> {
         let module = self.module;
         self.ranges.sort_unstable_by_key(|range| range.start);
         self.ranges.dedup();
-        let after_preamble = module.preamble().last().map_or(HEADER_WORDS, |last| last.end());
-        let kept = self.ranges.iter().filter(|range| range.start >= after_preamble);
+        let after_preamble = module
+            .preamble()
+            .last()
+            .map_or(HEADER_WORDS, |last| last.end());
+        let kept = self
+            .ranges
+            .iter()
+            .filter(|range| range.start >= after_preamble);
         let kept = kept.flat_map(|range| Instructions::new(module.words(), range.clone()));
 
         let mut needs = Needs::default();
@@ -184,7 +196,12 @@ impl<'a> Trace<'a> {
             Some(set) => self.is_kept(set),
             None => needs.includes(*instruction),
         };
-        head.extend(module.preamble().filter(is_wanted).flat_map(|instruction| instruction.words()));
+        head.extend(
+            module
+                .preamble()
+                .filter(is_wanted)
+                .flat_map(|instruction| instruction.words()),
+        );
         body.splice(..0, head);
         body
     }
@@ -192,8 +209,14 @@ impl<'a> Trace<'a> {
     fn write_instruction(&self, instruction: Instruction, out: &mut Vec<u32>) {
         let operands = instruction.operands();
         let mut write_kept = |op, fixed: usize, stride| {
-            let kept = operands[fixed..].chunks(stride).filter(|item| self.is_kept(item[0]));
-            emit(out, op, operands[..fixed].iter().chain(kept.flatten()).copied());
+            let kept = operands[fixed..]
+                .chunks(stride)
+                .filter(|item| self.is_kept(item[0]));
+            emit(
+                out,
+                op,
+                operands[..fixed].iter().chain(kept.flatten()).copied(),
+            );
         };
         match instruction.op() {
             Some(op @ Op::EntryPoint) if !operands.is_empty() => {
