@@ -42,6 +42,9 @@ pub enum Error {
         /// The value's size.
         given: usize,
     },
+    /// What a variable starts with cannot be given as bytes.
+    #[error("cannot read the initial value of SPIR-V variable %{0}: {1}")]
+    Initializer(Id, &'static str),
     /// Modules cannot be made into one.
     #[error("cannot link the SPIR-V: {0}")]
     Link(String),

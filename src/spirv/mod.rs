@@ -10,6 +10,7 @@ mod grammar;
 mod graph;
 mod group_size;
 mod identity;
+mod initializer;
 mod instruction;
 mod link;
 mod module;

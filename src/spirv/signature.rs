@@ -184,54 +184,32 @@ impl Module {
     }
 
     fn leaves(&self, root: Id, budget: &mut u64) -> Result<Vec<Leaf>> {
-        let mut spend = |parts: u64| -> Result<()> {
-            *budget = budget
-                .checked_sub(parts)
-                .ok_or(Error::ParameterTooLarge(root))?;
-            Ok(())
-        };
         let mut leaves = Vec::new();
         let mut pending = vec![(root, 0)];
         while let Some((id, offset)) = pending.pop() {
-            let mut leaf = |kind| leaves.push(Leaf { offset, kind });
             let size = self.layout(id)?.size;
-            let (element, count) = match self.ty(id)? {
+            let kind = match self.ty(id)? {
                 _ if size == 0 => continue,
-                Type::Vector { element, count } => (element, u64::from(count)),
-                Type::Array { element, .. } if self.ty(element)?.scalar() != Some(Scalar::I8) => {
-                    (element, size / self.layout(element)?.size)
+                Type::Array { element, .. } if self.ty(element)?.scalar() == Some(Scalar::I8) => {
+                    LeafKind::Bytes(size)
                 }
-                Type::Struct => {
-                    let members = self.members(id)?;
-                    spend(members.len() as u64)?;
-                    pending.extend(
-                        members
-                            .into_iter()
-                            .rev()
-                            .map(|(member, at)| (member, offset + at)),
-                    );
+                Type::Struct | Type::Array { .. } | Type::Vector { .. } => {
+                    let first = pending.len();
+                    for (part, at) in self.parts(id)? {
+                        *budget = budget
+                            .checked_sub(1)
+                            .ok_or(Error::ParameterTooLarge(root))?;
+                        pending.push((part, offset + at));
+                    }
+                    pending[first..].reverse();
                     continue;
                 }
-                Type::Pointer { .. } => {
-                    leaf(LeafKind::Pointer);
-                    continue;
-                }
-                other => {
-                    leaf(
-                        other
-                            .scalar()
-                            .map_or(LeafKind::Bytes(size), LeafKind::Scalar),
-                    );
-                    continue;
-                }
+                Type::Pointer { .. } => LeafKind::Pointer,
+                other => other
+                    .scalar()
+                    .map_or(LeafKind::Bytes(size), LeafKind::Scalar),
             };
-            spend(count)?;
-            let stride = self.layout(element)?.size;
-            pending.extend(
-                (0..count)
-                    .rev()
-                    .map(|index| (element, offset + index * stride)),
-            );
+            leaves.push(Leaf { offset, kind });
         }
         Ok(leaves)
     }

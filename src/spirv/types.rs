@@ -5,7 +5,7 @@ use std::fmt;
 use ::spirv::AddressingModel;
 use rustc_hash::FxHashMap;
 
-use super::{Decoration, Error, Id, Module, Op, Result, StorageClass};
+use super::{Decoration, Error, Id, Instruction, Module, Op, Result, StorageClass};
 
 /// A type, one level deep.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -178,6 +178,22 @@ impl Module {
         Ok(members)
     }
 
+    /// The type and byte offset of each member or element of the sized type `id`.
+    pub(super) fn parts(&self, id: Id) -> Result<impl Iterator<Item = (Id, u64)>> {
+        let (members, element, count) = match self.ty(id)? {
+            Type::Struct => (self.members(id)?, id, 0),
+            Type::Vector { element, count } => (Vec::new(), element, count.into()),
+            Type::Array { element, length } => {
+                (Vec::new(), element, self.constant(length).unwrap_or(0))
+            }
+            _ => (Vec::new(), id, 0),
+        };
+        let stride = self.layout(element)?.size;
+        Ok(members
+            .into_iter()
+            .chain((0..count).map(move |index| (element, index * stride))))
+    }
+
     fn layouts(&self) -> &FxHashMap<Id, Layout> {
         self.layouts.get_or_init(|| {
             let pointer = Layout::natural(self.pointer_size());
@@ -195,6 +211,7 @@ impl Module {
                 };
                 let layout = match self.ty(id) {
                     Ok(Type::Pointer { .. }) => pointer,
+                    _ if is_handle(instruction) => pointer,
                     _ => self.lay_out(id, &known),
                 };
                 known.extend(layout.map(|layout| (id, layout)));
@@ -245,6 +262,24 @@ impl Module {
             align,
         })
     }
+}
+
+/// Whether a type is one that compilers store as a pointer to what it hides.
+fn is_handle(ty: Instruction) -> bool {
+    use Op::*;
+    matches!(
+        ty.op(),
+        Some(
+            TypeEvent
+                | TypeDeviceEvent
+                | TypeImage
+                | TypeSampler
+                | TypeSampledImage
+                | TypeQueue
+                | TypePipe
+                | TypeReserveId
+        )
+    )
 }
 
 impl Layout {

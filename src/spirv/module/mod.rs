@@ -158,15 +158,7 @@ impl Module {
         else {
             return None;
         };
-        // Real modules import a few sets, so a longer search could only be for a damaged one.
-        const MAX_SETS: usize = 16;
-        let known = self
-            .index
-            .ext_sets
-            .iter()
-            .take(MAX_SETS)
-            .find(|(id, _)| *id == set);
-        Some((known.map_or(ExtSet::Other, |(_, set)| *set), number))
+        Some((self.index.ext_set(set), number))
     }
 
     /// Whether the instruction is a line number or other information with no effect on results.

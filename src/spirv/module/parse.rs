@@ -14,6 +14,9 @@ pub(in crate::spirv) const BOUND_WORD: usize = 3;
 /// many words, so that the id tables stay in proportion.
 const UNIVERSAL_BOUND: usize = 4_194_303;
 
+/// Real modules import a few instruction sets. Any past this many count as unknown.
+const MAX_SETS: usize = 16;
+
 /// Where things are. Positions are word offsets, and 0 means none.
 #[derive(Default)]
 pub(super) struct Index {
@@ -116,12 +119,31 @@ impl Index {
         let Some(id) = instruction.result() else {
             return Ok(());
         };
-        match self.definitions.get_mut(id as usize) {
-            Some(slot @ 0) if id != 0 => *slot = instruction.offset() as u32,
+        match self.definitions.get(id as usize) {
+            Some(0) if id != 0 => self.definitions[id as usize] = instruction.offset() as u32,
+            // DPC++ 2024.2 repeats a `DebugLine`, id and all, wherever the same line resumes.
+            Some(1..)
+                if self.is_debug_info(instruction.operands()) && instruction.is(Op::ExtInst) => {}
             Some(1..) => return Err(instruction.malformed(format!("defines %{id} again"))),
             _ => return Err(instruction.malformed(format!("defines %{id}, outside the bound"))),
         }
         Ok(())
+    }
+
+    fn is_debug_info(&self, operands: &[u32]) -> bool {
+        operands
+            .first()
+            .is_some_and(|&set| self.ext_set(set) == ExtSet::ShaderDebug)
+    }
+
+    #[inline]
+    pub fn ext_set(&self, id: Id) -> ExtSet {
+        let known = self
+            .ext_sets
+            .iter()
+            .take(MAX_SETS)
+            .find(|(known, _)| *known == id);
+        known.map_or(ExtSet::Other, |(_, set)| *set)
     }
 
     /// Notes an instruction that comes before the functions.

@@ -1,6 +1,6 @@
 //! Keeps the debug information of the code that stays, without letting it keep any more code.
 
-use super::Trace;
+use super::{Purpose, Trace};
 use crate::spirv::debug::{self, Record};
 use crate::spirv::{ExtSet, Id, Instruction, Mention, Op};
 
@@ -74,7 +74,7 @@ impl Trace<'_> {
     }
 
     pub(super) fn write_debug(&self, instruction: Instruction, out: &mut Vec<u32>) {
-        if !self.with_debug_info {
+        if self.purpose == Purpose::Library {
             return;
         }
         let start = out.len();

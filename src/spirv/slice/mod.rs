@@ -12,13 +12,15 @@ use std::ops::Range;
 use self::capabilities::Needs;
 use super::module::parse::HEADER_WORDS;
 use super::writer::emit;
-use super::{Function, Id, Instruction, Instructions, Mention, Module, Op, Result};
+use super::{
+    Decoration, Function, Id, Instruction, Instructions, LinkageType, Mention, Module, Op, Result,
+};
 
 impl Module {
     /// A module with only `kernels` and the functions, globals, types, decorations, debug
     /// information and capabilities that they reach.
     pub fn slice(&self, kernels: &[&str]) -> Result<Module> {
-        let mut trace = Trace::new(self, true);
+        let mut trace = Trace::new(self, Purpose::Kernels);
         for kernel in kernels {
             let entry = self.entry_point(kernel)?;
             trace.keep_words(entry.instruction);
@@ -31,15 +33,23 @@ impl Module {
     /// A module with only the functions and variables `roots` and what they reach, without debug
     /// information.
     pub(super) fn slice_symbols(&self, roots: impl IntoIterator<Item = Id>) -> Result<Module> {
-        let mut trace = Trace::new(self, false);
+        let mut trace = Trace::new(self, Purpose::Library);
         roots.into_iter().for_each(|root| trace.keep(root));
         trace.finish()
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    /// A whole program, with its debug information.
+    Kernels,
+    /// A part to link, with its exports.
+    Library,
+}
+
 struct Trace<'a> {
     module: &'a Module,
-    with_debug_info: bool,
+    purpose: Purpose,
     entry_functions: Vec<Id>,
     /// By id.
     kept: Vec<bool>,
@@ -52,10 +62,10 @@ struct Trace<'a> {
 }
 
 impl<'a> Trace<'a> {
-    fn new(module: &'a Module, with_debug_info: bool) -> Self {
+    fn new(module: &'a Module, purpose: Purpose) -> Self {
         Self {
             module,
-            with_debug_info,
+            purpose,
             entry_functions: Vec::new(),
             kept: vec![false; module.bound()],
             pending: Vec::new(),
@@ -68,11 +78,11 @@ impl<'a> Trace<'a> {
         let module = self.module;
         self.entry_functions.sort_unstable();
         for instruction in module.loose() {
-            if self.with_debug_info || instruction.op().is_none() {
+            if self.purpose == Purpose::Kernels || instruction.op().is_none() {
                 self.keep_instruction(instruction);
             }
         }
-        let with_debug_info = self.with_debug_info && module.has_debug_info();
+        let with_debug_info = self.purpose == Purpose::Kernels && module.has_debug_info();
         if with_debug_info {
             self.absent = self.find_absent();
         }
@@ -121,7 +131,7 @@ impl<'a> Trace<'a> {
 
     fn keep_function(&mut self, function: Function) {
         for instruction in function.instructions() {
-            if self.with_debug_info || !self.module.is_debug(instruction) {
+            if self.purpose == Purpose::Kernels || !self.module.is_debug(instruction) {
                 if let Some(id) = instruction
                     .result()
                     .filter(|_| !instruction.is(Op::Function))
@@ -146,9 +156,31 @@ impl<'a> Trace<'a> {
                     self.keep(annotation.operands()[0]);
                 }
                 Some(Op::DecorateId | Op::ExecutionModeId) => self.keep_instruction(annotation),
+                Some(Op::Decorate) if self.is_needless_export(annotation) => {}
                 _ => self.keep_words(annotation),
             }
         }
+    }
+
+    /// What only a slice's own kernels use need not be exported. The driver can then discard it
+    /// after inlining, and can link two slices that both have it.
+    fn is_needless_export(&self, decoration: Instruction) -> bool {
+        const LINKAGE: u32 = Decoration::LinkageAttributes as u32;
+        const EXPORT: u32 = LinkageType::Export as u32;
+        let (module, &[id, LINKAGE, .., EXPORT]) = (self.module, decoration.operands()) else {
+            return false;
+        };
+        let has = |kind| module.decoration(id, kind).is_some();
+        let is_private = match module.function(id) {
+            Ok(_) => !has(Decoration::ReferencedIndirectlyINTEL),
+            Err(_) => has(Decoration::Constant) && module.host_name(id).is_none(),
+        };
+        // Drivers pair an entry point with the function that it wraps by their name.
+        is_private
+            && self.purpose == Purpose::Kernels
+            && module
+                .name(id)
+                .is_some_and(|name| module.entry_point(&name).is_err())
     }
 
     #[inline]
