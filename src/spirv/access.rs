@@ -5,7 +5,7 @@
 //! control flow and of which call a function serves. Whatever is not understood writes all that it
 //! can reach.
 
-use super::usage::{is_assert, is_plain_library_call};
+use super::usage::{is_assert, is_itt, is_plain_library_call};
 use super::{ExtSet, Function, Id, Instruction, Module, Op, OpenClOp, Result, StorageClass, Type};
 
 /// What a kernel can do to memory. Each answer errs towards more access.
@@ -74,38 +74,27 @@ impl Module {
 
     fn regions_of_global(&self, id: Id) -> Regions {
         use StorageClass::{Function, Input, Workgroup};
-        match (
-            self.definition(id)
-                .ok()
-                .and_then(|definition| definition.op()),
-            self.value_type(id),
-        ) {
-            (
-                Some(Op::Variable),
-                Ok(Type::Pointer {
-                    class: Some(Input), ..
-                }),
-            ) => 0,
-            (
-                Some(Op::Variable),
-                Ok(Type::Pointer {
-                    class: Some(Workgroup | Function),
-                    ..
-                }),
-            ) => SCRATCH,
-            (Some(Op::Variable), _) => GLOBALS,
-            (Some(Op::SpecConstantOp | Op::SpecConstantComposite | Op::ConstantComposite), _) => {
-                let variables = self.reach(id);
-                let variables = variables.ids().filter(|&id| {
-                    self.definition(id)
-                        .is_ok_and(|found| found.is(Op::Variable))
+        let regions =
+            self.variables_in(id)
+                .into_iter()
+                .map(|variable| match self.value_type(variable) {
+                    Ok(Type::Pointer {
+                        class: Some(Input), ..
+                    }) => 0,
+                    Ok(Type::Pointer {
+                        class: Some(Workgroup | Function),
+                        ..
+                    }) => SCRATCH,
+                    _ => GLOBALS,
                 });
-                variables.fold(0, |regions, variable| {
-                    regions | self.regions_of_global(variable)
-                })
-            }
-            _ => 0,
-        }
+        regions.fold(0, |all, one| all | one)
+    }
+
+    /// Whether a cast turns a number that is not null into a pointer.
+    fn makes_address(&self, cast: Instruction, from: Id) -> bool {
+        cast.result().is_some_and(|id| self.holds_pointer(id))
+            && !self.holds_pointer(from)
+            && self.constant(from) != Some(0)
     }
 
     fn holds_pointer(&self, value: Id) -> bool {
@@ -227,7 +216,14 @@ impl<'a> Flow<'a> {
             return self.unknown(instruction);
         };
         let result = match (op, instruction.operands()) {
-            (Variable | VariableLengthArrayINTEL | SaveMemoryINTEL, _) => {
+            (
+                Variable
+                | UntypedVariableKHR
+                | UntypedVariableLengthArrayINTEL
+                | VariableLengthArrayINTEL
+                | SaveMemoryINTEL,
+                _,
+            ) => {
                 self.store(SCRATCH, self.of_operands(instruction));
                 SCRATCH
             }
@@ -267,6 +263,9 @@ impl<'a> Flow<'a> {
                 _,
             ) => {
                 return self.unknown(instruction);
+            }
+            (ConvertUToPtr | Bitcast, &[from]) if self.module.makes_address(instruction, from) => {
+                self.of(from) | ELSEWHERE
             }
             (ExtInst, _) => self.extended(instruction),
             _ if only_moves(op) => self.of_operands(instruction),
@@ -357,7 +356,7 @@ impl<'a> Flow<'a> {
             return self.of(callee);
         }
         match module.symbol(callee) {
-            Some(symbol) if is_assert(&symbol) || symbol.starts_with("__itt_offload_") => 0,
+            Some(symbol) if is_assert(&symbol) || is_itt(&symbol) => 0,
             Some(symbol) if is_plain_library_call(&symbol) => self.through_pointers(call),
             _ => self.clobber(self.of_operands(call)),
         }

@@ -17,6 +17,8 @@ pub(super) struct Shape {
     pub operands: &'static [LogicalOperand],
     /// Whether every operand is an id, as for most instructions.
     pub only_ids: bool,
+    /// Whether work-items of a group wait for or work with each other.
+    pub is_collective: bool,
     /// The instruction is allowed by any one of these.
     pub capabilities: &'static [Capability],
 }
@@ -85,10 +87,21 @@ impl Shape {
             has_result,
             operands,
             only_ids,
+            is_collective: COLLECTIVES.iter().any(|prefix| name.starts_with(prefix)),
             capabilities: &[],
         }
     }
 }
+
+/// How the names of barriers and group operations start.
+const COLLECTIVES: [&str; 6] = [
+    "Group",
+    "Subgroup",
+    "ControlBarrier",
+    "NamedBarrier",
+    "MemoryNamedBarrier",
+    "Cooperative",
+];
 
 const fn one(kind: OperandKind) -> LogicalOperand {
     LogicalOperand {

@@ -6,7 +6,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::usage::{is_assert, is_plain_library_call};
+use super::usage::{is_assert, is_itt, is_plain_library_call};
 use super::{BuiltIn, Function, Id, Instruction, Module, Op, StorageClass, Type};
 
 /// The `SpecId` that switches ITT's instrumentation on.
@@ -46,34 +46,28 @@ impl Module {
 
     /// Whether the global `id` is, or is made from, local memory or a built-in about groups.
     fn describes_group(&self, id: Id) -> bool {
-        self.reach(id)
-            .ids()
-            .filter(|&id| {
-                self.definition(id)
-                    .is_ok_and(|found| found.is(Op::Variable))
-            })
-            .any(|variable| {
-                use BuiltIn::*;
-                let is_input = matches!(
-                    self.value_type(variable),
-                    Ok(Type::Pointer {
-                        class: Some(StorageClass::Input),
-                        ..
-                    })
-                );
-                match self.built_in(variable) {
-                    Some(
-                        GlobalInvocationId | GlobalSize | GlobalOffset | GlobalLinearId | WorkDim,
-                    ) => false,
-                    Some(_) => true,
-                    None => is_input || self.is_local_memory(variable),
+        self.variables_in(id).into_iter().any(|variable| {
+            use BuiltIn::*;
+            let is_input = matches!(
+                self.value_type(variable),
+                Ok(Type::Pointer {
+                    class: Some(StorageClass::Input),
+                    ..
+                })
+            );
+            match self.built_in(variable) {
+                Some(GlobalInvocationId | GlobalSize | GlobalOffset | GlobalLinearId | WorkDim) => {
+                    false
                 }
-            })
+                Some(_) => true,
+                None => is_input || self.is_local_memory(variable),
+            }
+        })
     }
 
     fn only_reports(&self, function: Id) -> bool {
         self.symbol(function)
-            .is_some_and(|symbol| symbol.starts_with("__itt_offload_") || is_assert(&symbol))
+            .is_some_and(|symbol| is_itt(&symbol) || is_assert(&symbol))
     }
 
     /// The instructions of `function` that can run while ITT is off.
@@ -145,7 +139,7 @@ impl Search<'_> {
                 .symbol(id)
                 .is_some_and(|symbol| is_plain_library_call(&symbol));
         }
-        let is_source = |&id: &Id| module.function(id).is_err() && module.describes_group(id);
+        let is_source = |&id: &Id| module.describes_group(id);
         // The values that differ with the group size. Blocks are listed after those that dominate
         // them, so only an `OpPhi` can use one before it is known.
         let mut varying: FxHashSet<Id> = node.edges.iter().copied().filter(is_source).collect();
@@ -183,18 +177,10 @@ impl Search<'_> {
 
 /// Whether the instruction is a barrier or a collective, or could be one.
 fn involves_group(instruction: Instruction) -> bool {
-    const PREFIXES: [&str; 8] = [
-        "Group",
-        "Subgroup",
-        "ControlBarrier",
-        "NamedBarrier",
-        "MemoryNamedBarrier",
-        "Cooperative",
-        "AsmCall",
-        "FunctionPointerCall",
-    ];
-    let shape = instruction.shape().filter(|shape| shape.op.is_some());
-    shape.is_none_or(|shape| PREFIXES.iter().any(|prefix| shape.name.starts_with(prefix)))
+    matches!(
+        instruction.op(),
+        None | Some(Op::AsmCallINTEL | Op::FunctionPointerCallINTEL)
+    ) || instruction.shape().is_some_and(|shape| shape.is_collective)
 }
 
 /// Whether the instruction is of the kind that reading a built-in takes, with no other effect.

@@ -1,7 +1,9 @@
 //! What a kernel uses.
 
+use rustc_hash::FxHashSet;
+
 use super::{
-    Decoration, ExecutionMode, ExtSet, Function, Id, Instruction, LinkageType, Module, Op,
+    BuiltIn, Decoration, ExecutionMode, ExtSet, Function, Id, Instruction, LinkageType, Module, Op,
     OpenClOp, Result, SpecConstant, StorageClass, Type,
 };
 
@@ -24,6 +26,9 @@ pub struct Usage {
     pub sub_group_size: Option<u32>,
     /// False only if no choice of work-group size can change its result.
     pub depends_on_group_size: bool,
+    /// The built-in variables that it reads, apart from ITT's instrumentation. One that it reads in
+    /// a way that is not understood is missing, but makes it depend on the group size.
+    pub built_ins: Vec<BuiltIn>,
     /// Whether it calls `printf`.
     pub prints: bool,
     /// Whether it has an `assert`.
@@ -68,6 +73,7 @@ impl Module {
             group_size: self.required_group_size(entry.id()),
             sub_group_size: sub_group_size.and_then(|size| size.first().copied()),
             depends_on_group_size: self.depends_on_group_size(entry),
+            built_ins: self.built_ins(entry.id()),
             prints: functions().flat_map(Function::instructions).any(is_printf)
                 || has_symbol(|symbol| symbol == "printf" || symbol.contains("__spirv_ocl_printf")),
             asserts: has_symbol(|symbol| is_assert(symbol) || symbol == ASSERT_RECORD),
@@ -141,6 +147,20 @@ impl Module {
         (linkage == LinkageType::Import && !is_built_in).then(|| symbol.into_owned())
     }
 
+    fn built_ins(&self, entry: Id) -> Vec<BuiltIn> {
+        let (mut seen, mut pending, mut found) = (FxHashSet::default(), vec![entry], Vec::new());
+        while let Some(id) = pending.pop() {
+            found.extend(self.built_in(id));
+            if let Some(node) = self
+                .node(id)
+                .filter(|_| !self.symbol(id).is_some_and(|symbol| is_itt(&symbol)))
+            {
+                pending.extend(node.edges.iter().filter(|&&edge| seen.insert(edge)));
+            }
+        }
+        found
+    }
+
     fn global(&self, id: Id) -> Option<Global> {
         let variable = self
             .definition(id)
@@ -190,6 +210,11 @@ pub(super) fn is_assert(symbol: &str) -> bool {
         symbol,
         "__assert_fail" | "__devicelib_assert_fail" | "_wassert"
     )
+}
+
+/// Whether `symbol` is a function of ITT's instrumentation, which is always switched off.
+pub(super) fn is_itt(symbol: &str) -> bool {
+    symbol.starts_with("__itt_offload_")
 }
 
 /// Whether the import `symbol` is a library function that acts on its arguments alone.

@@ -88,7 +88,24 @@ impl Module {
         })
     }
 
-    /// The nodes that the function `root` reaches, itself first, in an order that ids do not affect.
+    /// The variables whose addresses the global `id` is, or is made from.
+    pub(super) fn variables_in(&self, id: Id) -> Vec<Id> {
+        let op = |id| {
+            self.definition(id)
+                .ok()
+                .and_then(|definition| definition.op())
+        };
+        let is_variable = |&id: &Id| matches!(op(id), Some(Op::Variable | Op::UntypedVariableKHR));
+        match op(id) {
+            _ if is_variable(&id) => vec![id],
+            Some(Op::SpecConstantOp | Op::SpecConstantComposite | Op::ConstantComposite) => {
+                self.reach(id).ids().filter(is_variable).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// The nodes that the function or global `root` reaches, itself first, in an order that ids do not affect.
     pub(super) fn reach(&self, root: Id) -> Reach<'_> {
         let mut reach = Reach {
             nodes: Vec::new(),
