@@ -1,0 +1,149 @@
+//! Finds the device code in a host file: in image records, and in the sections that compilers name.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::format::Kind;
+use super::{Format, Label, Walk, bundle, fatbin, offload_binary, records};
+use crate::host::{AddressSpace, Host, Region, Result, Section};
+
+/// Sections of wrappers. A linked PE file cuts these names to eight bytes.
+const WRAPPER_SECTIONS: [&str; 4] = [
+    ".llvm.offloading",
+    ".hip_fatbin",
+    ".nv_fatbin",
+    "__nv_relfatbin",
+];
+const PE_NAME_LEN: usize = 8;
+/// Lists the address and size of each image, for tools.
+const IMAGE_INDEX: &[u8] = b".tgtimg";
+/// The sections of Intel's OpenMP container that hold its modules.
+const OPENMP_MODULE: &[u8] = b"__openmp_offload_spirv_";
+
+pub(super) fn read_host(file: Region, walk: &mut Walk) -> Result<()> {
+    let Host {
+        sections,
+        memory,
+        is_linked,
+        damage,
+    } = Host::parse(file)?;
+    let memory = Arc::new(memory);
+    let mut recorded = records::read_all(&memory, &without_records(&sections), walk)?;
+    recorded.sort_unstable();
+    for section in &sections {
+        let next = recorded.get(recorded.partition_point(|&code| code < section.address));
+        let is_read = next.is_some_and(|code| code - section.address < section.data.len());
+        walk.past_damage(|walk| match section.name {
+            IMAGE_INDEX => read_unrecorded(&memory, section, &recorded, walk),
+            _ if is_read && section.address != 0 => Ok(()),
+            _ => read_section(section, is_linked, walk),
+        })?;
+    }
+    if sections.is_empty() && recorded.is_empty() {
+        read_unnamed_wrappers(file, walk)?;
+    }
+    damage.map_or(Ok(()), Err)
+}
+
+/// The large parts of a file that need no search for records, in order.
+fn without_records(sections: &[Section]) -> Vec<Range<usize>> {
+    let is_device_code = |it: &Section| bundle_id(it).is_some() || holds_wrappers(it);
+    let skipped = sections
+        .iter()
+        .filter(|it| it.is_code || is_device_code(it));
+    let mut ranges: Vec<_> = skipped.map(|section| section.data.range()).collect();
+    ranges.sort_unstable_by_key(|range| range.start);
+    ranges
+}
+
+fn bundle_id<'a>(section: &Section<'a>) -> Option<&'a [u8]> {
+    section.name.strip_prefix(bundle::MAGIC)
+}
+
+fn holds_wrappers(section: &Section) -> bool {
+    let is_cut = section.name.len() == PE_NAME_LEN;
+    WRAPPER_SECTIONS
+        .iter()
+        .map(|name| name.as_bytes())
+        .any(|name| section.name == name || is_cut && name.starts_with(section.name))
+}
+
+fn read_section(section: &Section, is_linked: bool, walk: &mut Walk) -> Result<()> {
+    if holds_wrappers(section) {
+        return walk.wrappers(section.data);
+    }
+    match bundle_id(section) {
+        // In a linked file the section is several images run together, which `.tgtimg` lists.
+        Some(id) if !is_linked => bundle::read_entry(id, section.data, walk),
+        _ => Ok(()),
+    }
+}
+
+/// Reads the images that the index lists and no SYCL record does. Those of OpenMP have none.
+fn read_unrecorded(
+    memory: &AddressSpace,
+    index: &Section,
+    recorded: &[u64],
+    walk: &mut Walk,
+) -> Result<()> {
+    const WHAT: &str = "the index of images";
+    const ENTRY_SIZE: u64 = 16;
+    let Some(entries) = memory.at(index.address) else {
+        return Ok(());
+    };
+    for entry in entries
+        .slice(0, index.data.len(), WHAT)?
+        .elements(ENTRY_SIZE, WHAT)?
+    {
+        let address = entry.pointer(0, WHAT)?;
+        if address == 0 || recorded.binary_search(&address).is_ok() {
+            continue;
+        }
+        let code = entry
+            .follow(0, entry.region.u64(8, WHAT)?, WHAT)
+            .map(|code| code.region);
+        match code {
+            Ok(code) if Kind::of(code.bytes()) == Some(Kind::Host) => {
+                walk.payload(code, Label::default())?
+            }
+            // Without its properties a SYCL image would run with the wrong arguments.
+            _ => {
+                let problem =
+                    format!("no readable record describes the image at address {address:#x}");
+                return Err(entry.region.error(0, WHAT, problem));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// With no section headers, OpenMP, HIP and CUDA code is found by how its wrappers start.
+fn read_unnamed_wrappers(file: Region, walk: &mut Walk) -> Result<()> {
+    let starts = [
+        offload_binary::starts_at,
+        bundle::starts_at,
+        fatbin::starts_at,
+    ];
+    let mut at = 0;
+    while at < file.len() {
+        let rest = file.rest(at, "a container")?;
+        let is_wrapper = starts.iter().any(|starts_at| starts_at(rest.bytes()));
+        let len = if is_wrapper { walk.wrapper(rest)? } else { 1 };
+        at = (at + len).next_multiple_of(8);
+    }
+    Ok(())
+}
+
+/// The SPIR-V modules in the ELF container that OpenMP compilers for Intel GPUs put around them.
+pub(super) fn openmp_modules(image: Region<'_>) -> Vec<Region<'_>> {
+    if !matches!(Format::of(image.bytes()), Format::Elf | Format::IntelGpu) {
+        return Vec::new();
+    }
+    let sections = Host::parse(image)
+        .map(|host| host.sections)
+        .unwrap_or_default();
+    let modules = sections
+        .iter()
+        .filter(|section| section.name.starts_with(OPENMP_MODULE));
+    modules.map(|section| section.data).collect()
+}

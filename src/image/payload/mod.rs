@@ -1,0 +1,115 @@
+//! What code says about itself, for when its container does not.
+
+mod bitcode;
+mod bitstream;
+mod native;
+
+use bytes::Bytes;
+
+use super::{Format, Str};
+use crate::container::{Finding, Walk};
+use crate::host::{ParseError, Region};
+use crate::spirv::{self, Module};
+
+#[derive(Default)]
+pub(super) struct Description {
+    pub target: Option<Str>,
+    pub arch: Option<Str>,
+    pub kernels: Vec<Str>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum PayloadError {
+    #[error(transparent)]
+    Spirv(#[from] spirv::Error),
+    #[error(transparent)]
+    Parse(#[from] ParseError),
+    #[error(transparent)]
+    Elf(#[from] object::Error),
+}
+
+type Result<T> = std::result::Result<T, PayloadError>;
+
+pub(super) fn describe(code: &Bytes) -> Result<Description> {
+    match Format::of(code) {
+        Format::Fatbin | Format::Bundle => describe_wrapper(Region::new(code)),
+        _ => describe_plain(Region::new(code)),
+    }
+}
+
+fn describe_plain(code: Region) -> Result<Description> {
+    match Format::of(code.bytes()) {
+        Format::Spirv => describe_spirv(code),
+        Format::Bitcode => Ok(bitcode::describe(code)?),
+        Format::Ptx => Ok(describe_ptx(code)),
+        Format::Cubin => native::cubin(code),
+        Format::Amdgpu => native::amdgpu(code),
+        Format::IntelCpu => native::intel_cpu(code),
+        Format::IntelGpu => native::intel_gpu(code),
+        Format::Elf => native::openmp(code),
+        Format::Fatbin | Format::Bundle | Format::Unknown => Ok(Description::default()),
+    }
+}
+
+fn describe_spirv(code: Region) -> Result<Description> {
+    let module = Module::parse(code.to_bytes())?;
+    Ok(Description {
+        target: Some("spir64".into()),
+        arch: None,
+        kernels: module
+            .entry_points()
+            .map(|entry| Str::from(&*entry.name))
+            .collect(),
+    })
+}
+
+fn describe_ptx(code: Region) -> Description {
+    let mut found = Description {
+        target: Some("nvptx64".into()),
+        ..Description::default()
+    };
+    for line in code.lines() {
+        let words = line
+            .bytes()
+            .split(|it| it.is_ascii_whitespace() || b"(,".contains(it));
+        let mut words = words.filter(|it| !it.is_empty());
+        let directive = words.find(|it| ![&b".visible"[..], b".weak"].contains(it));
+        let operand = words.next().map(|it| code.part(it).to_str());
+        match directive {
+            Some(b".target") => found.arch = operand,
+            Some(b".entry") => found.kernels.extend(operand),
+            _ => {}
+        }
+    }
+    found
+}
+
+/// The architectures and kernels of all the images inside.
+fn describe_wrapper(code: Region) -> Result<Description> {
+    let mut parts = Vec::new();
+    for found in Walk::of_wrapper(code)? {
+        match found.finding {
+            Finding::Image(packed) => {
+                let mut part = describe_plain(Region::new(&packed.code.unpack()?))?;
+                part.arch = packed.label.arch.or(part.arch);
+                parts.push(part);
+            }
+            Finding::BadImage(error) | Finding::Damage(error) => return Err(error.into()),
+            Finding::Unreadable(_) => {}
+        }
+    }
+    Ok(Description::union(parts))
+}
+
+impl Description {
+    fn union(parts: Vec<Self>) -> Self {
+        let archs: indexmap::IndexSet<&str> =
+            parts.iter().filter_map(|it| it.arch.as_deref()).collect();
+        let kernels: indexmap::IndexSet<&Str> = parts.iter().flat_map(|it| &it.kernels).collect();
+        Self {
+            target: parts.iter().find_map(|it| it.target.clone()),
+            arch: (!archs.is_empty()).then(|| Vec::from_iter(archs).join(",").into()),
+            kernels: kernels.into_iter().cloned().collect(),
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! The kernels and architecture of machine code, from its ELF symbols, sections and notes.
+
+use object::read::elf::{ElfFile64, ElfSymbol64, FileHeader, SectionHeader};
+use object::{Architecture, LittleEndian, Object, ObjectSection, ObjectSymbol};
+
+use super::{Description, Result, bitcode};
+use crate::host::{ELF_MAGIC, Region, Str, archive};
+
+type Elf<'a> = ElfFile64<'a, LittleEndian>;
+
+/// In `st_other`, marks a CUDA function that the host can launch.
+const STO_CUDA_ENTRY: u8 = 0x10;
+/// From this ABI version on, a cubin's architecture is the second byte of its flags.
+const CUDA_ABI_V2: u8 = 8;
+const AMDGPU_TARGET_PREFIX: &[u8] = b"amdgcn-amd-amdhsa--";
+/// The note that holds an Intel GPU's version.
+const NT_INTELGT_PRODUCT_CONFIG: u32 = 6;
+
+pub(super) fn cubin(code: Region) -> Result<Description> {
+    let elf = Elf::parse(code.bytes())?;
+    let header = elf.elf_header();
+    let [old, new, ..] = header.e_flags(LittleEndian).0.to_le_bytes();
+    let sm = if header.e_ident.abi_version >= CUDA_ABI_V2 {
+        new
+    } else {
+        old
+    };
+    let is_entry = |symbol: &ElfSymbol64<_>| {
+        symbol.kind() == object::SymbolKind::Text
+            && symbol.elf_symbol().st_other.0 & STO_CUDA_ENTRY != 0
+    };
+    Ok(Description {
+        target: Some("nvptx64".into()),
+        arch: Some(format!("sm_{sm}").into()),
+        kernels: symbols(code, &elf, |symbol, name| is_entry(symbol).then_some(name))?,
+    })
+}
+
+pub(super) fn amdgpu(code: Region) -> Result<Description> {
+    let elf = Elf::parse(code.bytes())?;
+    let notes = elf
+        .section_by_name(".note")
+        .map(|it| it.data())
+        .transpose()?;
+    Ok(Description {
+        target: Some("amdgcn".into()),
+        arch: notes
+            .and_then(amdgpu_arch)
+            .map(|arch| code.part(arch).to_str()),
+        // Each kernel has a descriptor.
+        kernels: symbols(code, &elf, |_, name| name.strip_suffix(b".kd"))?,
+    })
+}
+
+/// The end of the target's string in the MessagePack metadata, whose length is the byte before it.
+fn amdgpu_arch(notes: &[u8]) -> Option<&[u8]> {
+    const FIXSTR: u8 = 0xa0;
+    let start = memchr::memmem::find(notes, AMDGPU_TARGET_PREFIX)?;
+    let len = *notes[..start].last()?;
+    let len = len.checked_sub(FIXSTR).unwrap_or(len);
+    notes.get(start + AMDGPU_TARGET_PREFIX.len()..start + usize::from(len))
+}
+
+pub(super) fn intel_cpu(code: Region) -> Result<Description> {
+    let ir = intel_cpu_ir(code)?.map(bitcode::describe).transpose()?;
+    Ok(Description {
+        target: Some("spir64_x86_64".into()),
+        arch: None,
+        kernels: ir.unwrap_or_default().kernels,
+    })
+}
+
+/// The bitcode that Intel's CPU driver keeps beside the machine code.
+pub(super) fn intel_cpu_ir(code: Region<'_>) -> Result<Option<Region<'_>>> {
+    let elf = Elf::parse(code.bytes())?;
+    let range = elf.section_by_name(".ocl.ir").map(|it| {
+        let header = it.elf_section_header();
+        code.slice(
+            header.sh_offset(LittleEndian),
+            header.sh_size(LittleEndian),
+            "the bitcode",
+        )
+    });
+    Ok(range.transpose()?)
+}
+
+/// One program, or an archive of one for each GPU.
+pub(super) fn intel_gpu(code: Region) -> Result<Description> {
+    let mut programs = vec![code];
+    if code.bytes().starts_with(archive::AR_MAGIC) {
+        archive::for_each_member(code, |_, member| {
+            programs.push(member);
+            Ok(())
+        })?;
+    }
+    programs.retain(|program| program.bytes().starts_with(ELF_MAGIC));
+    let parts = programs
+        .into_iter()
+        .map(intel_gpu_program)
+        .collect::<Result<_>>()?;
+    Ok(Description {
+        target: Some("spir64_gen".into()),
+        ..Description::union(parts)
+    })
+}
+
+fn intel_gpu_program(code: Region) -> Result<Description> {
+    let elf = Elf::parse(code.bytes())?;
+    let mut found = Description::default();
+    for section in elf.sections() {
+        let kernel = section.name_bytes()?.strip_prefix(b".text.");
+        let kernel = kernel.filter(|name| *name != b"Intel_Symbol_Table_Void_Program");
+        found
+            .kernels
+            .extend(kernel.map(|name| code.part(name).to_str()));
+        if section.name_bytes()? != b".note.intelgt.compat" {
+            continue;
+        }
+        for note in section
+            .elf_section_header()
+            .notes(LittleEndian, code.bytes())?
+            .into_iter()
+            .flatten()
+        {
+            let note = note?;
+            if let (NT_INTELGT_PRODUCT_CONFIG, Ok(version)) =
+                (note.n_type(LittleEndian).0, note.desc().try_into())
+            {
+                let version = u32::from_le_bytes(version);
+                found.arch = Some(
+                    format!(
+                        "{}.{}.{}",
+                        version >> 22,
+                        version >> 14 & 0xff,
+                        version & 0x3f
+                    )
+                    .into(),
+                );
+            }
+        }
+    }
+    Ok(found)
+}
+
+/// OpenMP code for a host processor.
+pub(super) fn openmp(code: Region) -> Result<Description> {
+    let elf = Elf::parse(code.bytes())?;
+    let is_kernel = |symbol: &ElfSymbol64<_>, name: &[u8]| {
+        symbol.kind() == object::SymbolKind::Text
+            && symbol.is_global()
+            && name.starts_with(b"__omp_offloading_")
+    };
+    let target = match elf.architecture() {
+        Architecture::X86_64 => Some("x86_64"),
+        Architecture::Aarch64 => Some("aarch64"),
+        _ => None,
+    };
+    Ok(Description {
+        target: target.map(Str::from),
+        arch: None,
+        kernels: symbols(code, &elf, |symbol, name| {
+            is_kernel(symbol, name).then_some(name)
+        })?,
+    })
+}
+
+/// The names that `kernel` makes of the symbols, or of the dynamic symbols of a stripped file.
+fn symbols<'a>(
+    code: Region<'a>,
+    elf: &Elf<'a>,
+    kernel: impl Fn(&ElfSymbol64<'a, '_, LittleEndian>, &'a [u8]) -> Option<&'a [u8]>,
+) -> Result<Vec<Str>> {
+    let symbols = if elf.symbol_table().is_some() {
+        elf.symbols()
+    } else {
+        elf.dynamic_symbols()
+    };
+    let mut kernels = Vec::new();
+    for symbol in symbols.filter(|symbol| !symbol.is_undefined()) {
+        kernels.extend(kernel(&symbol, symbol.name_bytes()?).map(|name| code.part(name).to_str()));
+    }
+    Ok(kernels)
+}
