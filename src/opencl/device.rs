@@ -4,12 +4,12 @@ use std::fmt;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Backend, Driver, Error, Handle, MemoryKind, Result};
 
 /// The sort of hardware.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum DeviceKind {
     /// The host's processor.
@@ -39,7 +39,7 @@ pub enum Vendor {
 }
 
 /// What a driver reports of a device. A query that it does not know leaves the default.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct DeviceInfo {
     /// `CL_DEVICE_NAME`
     pub name: String,
