@@ -29,12 +29,11 @@ impl Cache {
     /// Gives their number.
     pub fn export(&self, path: &Path) -> Result<usize, Error> {
         let groups = self.inventory()?.groups;
-        let write = || {
-            let mut aside = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-            let mut compressor = zstd::Encoder::new(&mut aside, zstd::DEFAULT_COMPRESSION_LEVEL)?;
+        let mut entries = 0;
+        let written = crate::files::replace(path, |file| {
+            let mut compressor = zstd::Encoder::new(file, zstd::DEFAULT_COMPRESSION_LEVEL)?;
             compressor.include_checksum(true)?;
             let mut archive = tar::Builder::new(compressor);
-            let mut entries = 0;
             // Oldest first, so that importing keeps the order of eviction.
             for group in &groups {
                 if let Ok(program) = self.peek(group.program) {
@@ -42,11 +41,9 @@ impl Cache {
                     entries += group.kernels.len();
                 }
             }
-            archive.into_inner()?.finish()?;
-            aside.persist(path)?;
-            Ok(entries)
-        };
-        write().map_err(Error::io("write", path))
+            archive.into_inner()?.finish().map(drop)
+        });
+        written.map(|()| entries).map_err(Error::io("write", path))
     }
 
     /// Adds the sound entries of the archive `path` to those here, and counts them in `imported`.

@@ -63,7 +63,7 @@ pub struct Verified {
 }
 
 /// A file that cannot be used.
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Fault {
     /// The file.
     pub path: String,

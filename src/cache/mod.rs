@@ -14,6 +14,7 @@ mod entry;
 mod files;
 mod inventory;
 mod ledger;
+pub mod sycl;
 
 use std::collections::{HashMap, HashSet};
 use std::io;
