@@ -49,14 +49,15 @@ impl Settings {
         catalog: &Catalog,
         kernels: &[Kernel],
     ) -> anyhow::Result<Device> {
-        let can_run = |device: &Device| {
+        let infos: Vec<_> = devices.iter().map(|device| device.info().clone()).collect();
+        let can_run = |device: &_| {
             kernels
                 .iter()
-                .try_for_each(|kernel| catalog.check(kernel, device.info(), self.route).map(drop))
+                .all(|kernel| catalog.check(kernel, device, self.route).is_ok())
         };
-        build::choose_device(devices, self.device.as_deref(), can_run)
-            .cloned()
-            .map_err(failure)
+        let index =
+            build::choose_device(&infos, self.device.as_deref(), can_run).map_err(failure)?;
+        Ok(devices[index].clone())
     }
 }
 

@@ -19,8 +19,10 @@ pub struct Catalog {
     binaries: Vec<Binary>,
     imports: Imports,
     /// By the address of the image, which each entry keeps alive.
-    units: Mutex<HashMap<usize, (Arc<Image>, Arc<OnceLock<Result<Arc<Unit>>>>)>>,
+    units: Mutex<HashMap<usize, (Arc<Image>, LazyUnit)>>,
 }
+
+type LazyUnit = Arc<OnceLock<Result<Arc<Unit>>>>;
 
 /// A kernel, and the image and route by which it reaches one device.
 #[derive(Clone, Debug)]
@@ -187,8 +189,16 @@ impl Catalog {
             .clone()
     }
 
+    /// The SPIR-V of one of the files' images, with its imports linked.
+    pub fn module(&self, image: &Arc<Image>) -> Result<Arc<Module>> {
+        match &self.unit(image)?.module {
+            Some(module) => Ok(module.clone()),
+            None => Ok(image.module()?.into()),
+        }
+    }
+
     /// Frees what was kept of an image, as a library's images together may not fit in memory.
-    pub(super) fn forget(&self, image: &Arc<Image>) {
+    pub fn forget(&self, image: &Arc<Image>) {
         lock(&self.units).remove(&Arc::as_ptr(image).addr());
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use bytes::Bytes;
 
-use super::{Launchable, Result, Route, lock};
+use super::{Error, Launchable, Result, Route, lock};
 use crate::opencl::{self, Argument, Command, Context, Memory, MemoryKind, Place, Program, Queue};
 use crate::spirv::Id;
 
@@ -32,12 +32,38 @@ pub struct Globals {
     /// The variables of lowered kernels.
     buffers: HashMap<String, (Memory, Argument)>,
     /// What puts every global in its initial state.
-    writes: Vec<(Target, Bytes)>,
+    writes: Vec<Write>,
+}
+
+struct Write {
+    to: Target,
+    bytes: Bytes,
+    /// The global whose value this is. A variable that only points to the value has none.
+    value_of: Option<String>,
 }
 
 enum Target {
     Memory(Place),
     Variable(Program, String),
+}
+
+impl Target {
+    fn write(&self, queue: &Queue, offset: usize, bytes: &[u8]) -> Result<()> {
+        let command = match self {
+            _ if bytes.is_empty() => return Ok(()),
+            Self::Memory(start) => Command::Write {
+                to: Place { offset, ..*start },
+                bytes,
+            },
+            Self::Variable(program, name) => Command::WriteGlobal {
+                program: program.handle(),
+                name,
+                offset,
+                bytes,
+            },
+        };
+        Ok(queue.push(command)?)
+    }
 }
 
 impl Globals {
@@ -59,10 +85,8 @@ impl Globals {
             for (global, name) in kernel.globals().iter().zip(&kernel.entry.globals) {
                 if global.mutable && done.insert((program.handle(), name)) {
                     let initial = initial_value(queue, kernel, global)?;
-                    let bytes = globals.variable_bytes(Some(global), initial)?;
-                    globals
-                        .writes
-                        .push((Target::Variable(program.clone(), name.clone()), bytes));
+                    let variable = Target::Variable(program.clone(), name.clone());
+                    globals.add_variable(variable, Some(global), initial)?;
                 }
             }
         }
@@ -72,16 +96,27 @@ impl Globals {
 
     /// Sets every global to its initial value again, and returns when that is done.
     pub fn reset(&self, queue: &Queue) -> Result<()> {
-        for (target, bytes) in self.writes.iter().filter(|(_, bytes)| !bytes.is_empty()) {
-            queue.push(match target {
-                Target::Memory(to) => Command::Write { to: *to, bytes },
-                Target::Variable(program, name) => Command::WriteGlobal {
-                    program: program.handle(),
-                    name,
-                    offset: 0,
-                    bytes,
-                },
-            })?;
+        self.writes
+            .iter()
+            .try_for_each(|write| write.to.write(queue, 0, &write.bytes))
+    }
+
+    /// Writes into the value of the global `name`, and returns when that is done. A global that
+    /// none of the kernels reaches is not kept anywhere, so writing it does nothing.
+    pub fn write(&self, queue: &Queue, name: &str, offset: usize, bytes: &[u8]) -> Result<()> {
+        for value in self
+            .writes
+            .iter()
+            .filter(|write| write.value_of.as_deref() == Some(name))
+        {
+            let size = value.bytes.len();
+            if offset.saturating_add(bytes.len()) > size {
+                return Err(Error::Request(format!(
+                    "cannot write {} bytes at {offset} in the device global `{name}`, which has {size}",
+                    bytes.len()
+                )));
+            }
+            value.to.write(queue, offset, bytes)?;
         }
         Ok(())
     }
@@ -108,32 +143,46 @@ impl Globals {
             let mut memory = self.allocate(variable.size as usize)?;
             let mut initial = variable.initial.clone();
             initial.resize(variable.size as usize, 0);
-            let bytes = self.variable_bytes(global, initial.into())?;
-            self.writes.push((Target::Memory(memory.at(0)), bytes));
+            self.add_variable(Target::Memory(memory.at(0)), global, initial.into())?;
             let argument = Argument::Pointer(memory.pointer(0)?);
             self.buffers.insert(name.into(), (memory, argument));
         }
         Ok(())
     }
 
-    /// What to write at the start of a variable whose image gives it the bytes `initial`.
-    fn variable_bytes(&mut self, global: Option<&Global>, initial: Bytes) -> Result<Bytes> {
+    /// Adds a variable that the image gives the bytes `initial`.
+    fn add_variable(&mut self, to: Target, global: Option<&Global>, initial: Bytes) -> Result<()> {
+        let value_of = global.map(|global| global.name.clone());
         let Some(Global {
             name,
             behind_pointer: Some(size),
             ..
         }) = global
         else {
-            return Ok(initial);
+            self.writes.push(Write {
+                to,
+                bytes: initial,
+                value_of,
+            });
+            return Ok(());
         };
         if !self.values.contains_key(name) {
             let memory = self.allocate(*size)?;
             let address = memory.address(0)?;
-            self.writes
-                .push((Target::Memory(memory.at(0)), pointed_value(&initial, *size)));
+            self.writes.push(Write {
+                to: Target::Memory(memory.at(0)),
+                bytes: pointed_value(&initial, *size),
+                value_of,
+            });
             self.values.insert(name.clone(), (memory, address));
         }
-        Ok(self.values[name].1.to_le_bytes().to_vec().into())
+        let bytes = self.values[name].1.to_le_bytes().to_vec().into();
+        self.writes.push(Write {
+            to,
+            bytes,
+            value_of: None,
+        });
+        Ok(())
     }
 
     fn allocate(&self, size: usize) -> opencl::Result<Memory> {

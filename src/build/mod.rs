@@ -31,7 +31,7 @@ pub use builder::{Builder, Request};
 pub use bundle::{Bundle, Executable, Input, Object};
 pub use catalog::{Catalog, Choice};
 pub use constants::{Constants, Value, Values};
-pub use device::{choose_device, matching_devices};
+pub use device::choose_device;
 pub use error::{Error, Result};
 pub use globals::{Global, Globals};
 pub use needed::{Needed, needed_libraries};

@@ -46,11 +46,11 @@ impl Number {
             Scalar::I32 => self.integer_bytes(4),
             Scalar::I64 => self.integer_bytes(8),
             Scalar::F16 => {
-                let narrow = f16::from_f32(round_to_odd(x));
+                let narrow = f16::from_f32(self.round_to_odd());
                 float(&narrow.to_le_bytes(), narrow.is_infinite())
             }
             Scalar::BF16 => {
-                let narrow = bf16::from_f32(round_to_odd(x));
+                let narrow = bf16::from_f32(self.round_to_odd());
                 float(&narrow.to_le_bytes(), narrow.is_infinite())
             }
             Scalar::F32 => float(&(x as f32).to_le_bytes(), (x as f32).is_infinite()),
@@ -78,24 +78,25 @@ impl Number {
         }
     }
 
+    /// An `f32` that a second rounding, to 16 bits, treats just as it would the number itself.
+    pub(crate) fn round_to_odd(self) -> f32 {
+        let x = self.to_f64();
+        let near = x as f32;
+        if !near.is_finite() || f64::from(near) == x || near.to_bits() & 1 == 1 {
+            near
+        } else if f64::from(near) < x {
+            near.next_up()
+        } else {
+            near.next_down()
+        }
+    }
+
     fn integer_bytes(self, size: usize) -> Option<Vec<u8>> {
         let bits = 8 * size;
         let value = self.integer()?;
         (-(1 << (bits - 1))..1 << bits)
             .contains(&value)
             .then(|| value.to_le_bytes()[..size].to_vec())
-    }
-}
-
-/// `x` as an `f32` that a second rounding, to 16 bits, treats just as it would `x` itself.
-fn round_to_odd(x: f64) -> f32 {
-    let near = x as f32;
-    if !near.is_finite() || f64::from(near) == x || near.to_bits() & 1 == 1 {
-        near
-    } else if f64::from(near) < x {
-        near.next_up()
-    } else {
-        near.next_down()
     }
 }
 

@@ -54,7 +54,11 @@ pub struct Slot {
 impl Slot {
     /// A slot whose worker has not started.
     pub fn new(device: usize, timeout: Duration) -> Self {
-        Self { process: None, device, timeout }
+        Self {
+            process: None,
+            device,
+            timeout,
+        }
     }
 
     /// Starts a worker, which loads the drivers while the caller goes on. Workers die with the
@@ -67,16 +71,45 @@ impl Slot {
     /// The machine's devices, in the order of their indices.
     pub fn devices(&mut self) -> anyhow::Result<Vec<DeviceInfo>> {
         match self.start().and_then(Process::greeting) {
-            Ok(greeting) => greeting.clone().map_err(|error| Exit::Device.because(anyhow!(error))),
+            Ok(greeting) => greeting
+                .clone()
+                .map_err(|error| Exit::Device.because(anyhow!(error))),
             Err(error) => Err(Exit::Device.because(self.bury(error, START_TIMEOUT))),
         }
+    }
+
+    /// Runs `work` on this slot and on others like it, `count` in all, each on its own thread.
+    pub fn in_pool<T: Send>(self, count: usize, work: impl Fn(&mut Self) -> T + Sync) -> Vec<T> {
+        let (device, timeout) = (self.device, self.timeout);
+        let others = std::iter::repeat_with(|| Self::new(device, timeout));
+        std::thread::scope(|scope| {
+            let work = &work;
+            let slots = [self].into_iter().chain(others).take(count);
+            let threads: Vec<_> = slots
+                .map(|mut slot| scope.spawn(move || work(&mut slot)))
+                .collect();
+            threads
+                .into_iter()
+                .map(|thread| {
+                    thread
+                        .join()
+                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                })
+                .collect()
+        })
     }
 
     /// Ends the worker after talking to it has failed, and says why that was.
     fn bury(&mut self, error: io::Error, timeout: Duration) -> Failure {
         match self.process.take() {
-            _ if error.kind() == io::ErrorKind::WouldBlock => Failure::TimedOut(timeout.as_secs_f64().to_string()),
-            Some(mut process) => Failure::Crashed(process.last_words().unwrap_or_else(|error| error.to_string())),
+            _ if error.kind() == io::ErrorKind::WouldBlock => {
+                Failure::TimedOut(timeout.as_secs_f64().to_string())
+            }
+            Some(mut process) => Failure::Crashed(
+                process
+                    .last_words()
+                    .unwrap_or_else(|error| error.to_string()),
+            ),
             None => Failure::Crashed(format!("cannot start a worker: {error}")),
         }
     }
@@ -84,7 +117,12 @@ impl Slot {
 
 impl Compiler for Slot {
     fn build(&mut self, submission: &Submission, kernels: &[String]) -> Result<Bytes, Failure> {
-        let request = Request { device: self.device, form: submission.form, options: submission.options.clone(), kernels: kernels.into() };
+        let request = Request {
+            device: self.device,
+            form: submission.form,
+            options: submission.options.clone(),
+            kernels: kernels.into(),
+        };
         let timeout = self.timeout;
         let answer = self.start().and_then(|process| {
             process.greeting()?;
@@ -114,14 +152,22 @@ impl Process {
         let (socket, theirs) = UnixStream::pair()?;
         socket.set_read_timeout(Some(START_TIMEOUT))?;
         socket.set_write_timeout(Some(START_TIMEOUT))?;
-        let output = tempfile::Builder::new().append(true).tempfile()?.into_file();
+        let output = tempfile::Builder::new()
+            .append(true)
+            .tempfile()?
+            .into_file();
         let child = Command::new(std::env::current_exe()?)
             .args(["build", &format!("--{WORKER_FLAG}")])
             .stdin(OwnedFd::from(theirs))
             .stdout(output.try_clone()?)
             .stderr(output.try_clone()?)
             .spawn()?;
-        Ok(Self { child, socket, output, greeting: None })
+        Ok(Self {
+            child,
+            socket,
+            output,
+            greeting: None,
+        })
     }
 
     fn greeting(&mut self) -> io::Result<&Greeting> {
@@ -136,11 +182,17 @@ impl Process {
     fn last_words(&mut self) -> io::Result<String> {
         self.child.kill()?;
         let status = self.child.wait()?;
-        let start = self.output.metadata()?.len().saturating_sub(OUTPUT_TAIL_BYTES);
+        let start = self
+            .output
+            .metadata()?
+            .len()
+            .saturating_sub(OUTPUT_TAIL_BYTES);
         let mut tail = Vec::new();
         self.output.seek(SeekFrom::Start(start))?;
         self.output.read_to_end(&mut tail)?;
-        Ok(format!("{status}\n{}", String::from_utf8_lossy(&tail)).trim_end().into())
+        Ok(format!("{status}\n{}", String::from_utf8_lossy(&tail))
+            .trim_end()
+            .into())
     }
 }
 
@@ -154,7 +206,10 @@ impl Drop for Process {
 pub fn serve() -> ! {
     // SAFETY: this only sets a property of the process.
     unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) };
-    let socket = io::stdin().as_fd().try_clone_to_owned().map(UnixStream::from);
+    let socket = io::stdin()
+        .as_fd()
+        .try_clone_to_owned()
+        .map(UnixStream::from);
     let Err(error) = socket.and_then(|socket| answer_requests(&socket));
     end_now((error.kind() != io::ErrorKind::UnexpectedEof).into())
 }
@@ -177,16 +232,34 @@ fn answer_requests(socket: &UnixStream) -> io::Result<std::convert::Infallible> 
     }
 }
 
-fn build(devices: &[Device], open: &mut Option<Context>, request: Request, code: Bytes) -> opencl::Result<Vec<u8>> {
-    let context = match open.take().filter(|context| context.device().index() == request.device) {
+fn build(
+    devices: &[Device],
+    open: &mut Option<Context>,
+    request: Request,
+    code: Bytes,
+) -> opencl::Result<Vec<u8>> {
+    let context = match open
+        .take()
+        .filter(|context| context.device().index() == request.device)
+    {
         Some(context) => open.insert(context),
         None => {
-            let device = devices.get(request.device).ok_or(opencl::Error::NoDriver("it has gone".into()))?;
+            let device = devices
+                .get(request.device)
+                .ok_or(opencl::Error::NoDriver("it has gone".into()))?;
             open.insert(Context::new(device)?)
         }
     };
-    let program = Submission { form: request.form, code, options: request.options }.build(context)?;
-    request.kernels.iter().try_for_each(|name| program.kernel(name).map(drop))?;
+    let program = Submission {
+        form: request.form,
+        code,
+        options: request.options,
+    }
+    .build(context)?;
+    request
+        .kernels
+        .iter()
+        .try_for_each(|name| program.kernel(name).map(drop))?;
     program.binary()
 }
 

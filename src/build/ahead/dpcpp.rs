@@ -17,7 +17,7 @@ use crate::build::{
 use crate::cache;
 use crate::cache::sycl::{Source, SyclCache};
 use crate::image::{Binary, Format, Image};
-use crate::opencl::DeviceInfo;
+use crate::opencl::{DeviceInfo, DeviceKind};
 use crate::spirv::Module;
 
 /// How the runtimes that the files load name a device. DPC++ 2022 shortens the device's version,
@@ -37,6 +37,29 @@ impl Releases {
             short_version: only_short_version || loads("libsycl.so.6"),
             only_short_version,
         }
+    }
+
+    /// What makes an application use `cache`, on the backend and the kind of device it is for.
+    pub fn environment(self, cache: &SyclCache, device: &DeviceInfo) -> IndexMap<String, String> {
+        let kind = match device.kind {
+            DeviceKind::Cpu => "opencl:cpu",
+            DeviceKind::Gpu => "opencl:gpu",
+            DeviceKind::Other => "opencl:*",
+        };
+        let selector = if self.only_short_version {
+            "SYCL_DEVICE_FILTER"
+        } else {
+            "ONEAPI_DEVICE_SELECTOR"
+        };
+        let root = cache.root().to_string_lossy();
+        let variables = [
+            ("SYCL_CACHE_PERSISTENT", "1"),
+            ("SYCL_CACHE_DIR", &root),
+            (selector, kind),
+        ];
+        variables
+            .map(|(name, value)| (name.into(), value.into()))
+            .into()
     }
 
     fn names(self, device: &DeviceInfo) -> impl Iterator<Item = String> {

@@ -189,11 +189,20 @@ impl<'a> Plan<'a> {
 
     /// What became of each kernel.
     pub fn report(&self) -> Report {
-        let dir = match &self.order.destination {
-            Destination::Cache(cache, _) => cache.dir(),
-            Destination::Dpcpp(cache) => cache.root(),
-        };
-        lock(&self.tally).report(self.order.kernels, &self.order.device.name, dir)
+        let Order {
+            kernels,
+            device,
+            destination,
+            ..
+        } = &self.order;
+        let report = |dir| lock(&self.tally).report(kernels, &device.name, dir);
+        match destination {
+            Destination::Cache(cache, _) => report(cache.dir()),
+            Destination::Dpcpp(cache) => Report {
+                environment: self.releases.environment(cache, device),
+                ..report(cache.root())
+            },
+        }
     }
 
     fn next_task(&self) -> Option<Task> {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -34,6 +35,8 @@ pub struct Report {
     pub failed: usize,
     /// Left out after a failure.
     pub not_started: usize,
+    /// For DPC++'s cache, the variables that the application must be run with.
+    pub environment: IndexMap<String, String>,
     /// Why each skipped kernel was.
     pub skips: Vec<Problem>,
     /// Why each failed kernel did.
