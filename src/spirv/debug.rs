@@ -18,10 +18,16 @@ const TYPE_TEMPLATE: u32 = 14;
 pub(super) const TEMPLATE_PARAMETER: u32 = 15;
 pub(super) const GLOBAL_VARIABLE: u32 = 18;
 pub(super) const FUNCTION: u32 = 20;
+pub(super) const LEXICAL_BLOCK: u32 = 21;
+pub(super) const DISCRIMINATOR: u32 = 22;
+pub(super) const SCOPE: u32 = 23;
+pub(super) const NO_SCOPE: u32 = 24;
 pub(super) const LOCAL_VARIABLE: u32 = 26;
 pub(super) const IMPORTED_ENTITY: u32 = 34;
 const FUNCTION_DEFINITION: u32 = 101;
 pub(super) const SOURCE_CONTINUED: u32 = 102;
+pub(super) const LINE: u32 = 103;
+pub(super) const NO_LINE: u32 = 104;
 pub(super) const BUILD_IDENTIFIER: u32 = 105;
 pub(super) const STORAGE_PATH: u32 = 106;
 pub(super) const ENTRY_POINT: u32 = 107;
@@ -140,7 +146,7 @@ impl Module {
             })
     }
 
-    fn without_template(&self, id: Id) -> Id {
+    pub(super) fn without_template(&self, id: Id) -> Id {
         match self.debug_definition(id) {
             Some(Record {
                 number: TYPE_TEMPLATE,
@@ -151,7 +157,7 @@ impl Module {
         }
     }
 
-    fn debug_definition(&self, id: Id) -> Option<Record<'_>> {
+    pub(super) fn debug_definition(&self, id: Id) -> Option<Record<'_>> {
         self.debug_record(self.definition(id).ok()?)
     }
 
@@ -167,7 +173,7 @@ impl Module {
         })
     }
 
-    fn debug_string(&self, id: Id) -> Option<String> {
+    pub(super) fn debug_string(&self, id: Id) -> Option<String> {
         let string = self
             .definition(id)
             .ok()

@@ -4,6 +4,7 @@
 //! a module for holding one. Where an unknown word could matter, it is assumed to.
 
 mod access;
+mod call_chain;
 mod debug;
 mod error;
 mod grammar;
@@ -28,6 +29,7 @@ pub use ::spirv::{
 };
 
 pub use access::Access;
+pub use call_chain::Frame;
 pub use debug::Declared;
 pub use error::{Error, Result};
 pub use identity::{Digest, Identity};

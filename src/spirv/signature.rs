@@ -1,5 +1,7 @@
 //! What a kernel takes.
 
+use std::fmt;
+
 use super::debug::capture_name;
 use super::{
     Declared, Error, Function, FunctionParameterAttribute, Id, Instruction, Module, Op, Result,
@@ -243,6 +245,48 @@ impl Module {
             other => other
                 .scalar()
                 .map_or("float".into(), |scalar| scalar.to_string()),
+        }
+    }
+}
+
+impl fmt::Display for Signature {
+    /// What a launch must pass, without names and pointee types, which are only hints.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let params: Vec<_> = self.params.iter().map(Param::shape).collect();
+        write!(f, "({})", params.join(", "))
+    }
+}
+
+impl Param {
+    fn shape(&self) -> String {
+        let run = |run: &[Leaf]| {
+            let leaf = match run[0].kind {
+                LeafKind::Scalar(scalar) => scalar.to_string(),
+                LeafKind::Pointer => "pointer".into(),
+                LeafKind::Bytes(count) => format!("i8[{count}]"),
+            };
+            if run.len() == 1 {
+                leaf
+            } else {
+                format!("{} x {leaf}", run.len())
+            }
+        };
+        match self.kind {
+            ParamKind::Scalar(scalar) => scalar.to_string(),
+            ParamKind::Pointer {
+                space: Space::Local,
+                ..
+            } => "local pointer".into(),
+            ParamKind::Pointer { .. } => "pointer".into(),
+            ParamKind::Opaque => self.type_name.clone(),
+            ParamKind::Aggregate => {
+                let runs: Vec<_> = self
+                    .leaves
+                    .chunk_by(|a, b| a.kind == b.kind)
+                    .map(run)
+                    .collect();
+                format!("[{}]", runs.join(", "))
+            }
         }
     }
 }

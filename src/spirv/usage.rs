@@ -86,58 +86,14 @@ impl Module {
         Ok(reach.ids().filter_map(|id| self.import(id)).collect())
     }
 
-    /// The calls from `kernel` to the nearest function that computes with floats of this width,
-    /// or failing that mentions them: a symbol for each function, if it has one.
-    pub fn path_to_float(&self, kernel: &str, bits: u32) -> Result<Option<Vec<Option<String>>>> {
-        let entry = self.kernel_function(kernel)?;
-        let reach = self.reach(self.wrapped(entry).unwrap_or(entry).id());
-        let mentioning = reach
-            .nodes
-            .iter()
-            .enumerate()
-            .filter(|(_, reached)| match bits {
-                16 => reached.node.floats.half,
-                _ => reached.node.floats.double,
-            });
-        let mut mentioning = mentioning.map(|(position, _)| position);
-        let computes = |&position: &usize| {
-            let function = self.function(reach.nodes[position].id);
-            function.is_ok_and(|function| {
-                function
-                    .body()
-                    .any(|instruction| self.computes_with(instruction, bits))
-            })
+    /// The functions with a body that `kernel` reaches, its own first.
+    pub fn reached_functions(&self, kernel: &str) -> Result<Vec<Id>> {
+        let reach = self.reach(self.kernel_function(kernel)?.id());
+        let is_defined = |&id: &Id| {
+            self.function(id)
+                .is_ok_and(|function| !function.is_declaration())
         };
-        let Some(last) = mentioning
-            .clone()
-            .find(computes)
-            .or_else(|| mentioning.next())
-        else {
-            return Ok(None);
-        };
-        let path = std::iter::successors(Some(last), |&position| reach.nodes[position].user);
-        let functions = path
-            .map(|position| reach.nodes[position].id)
-            .filter(|&id| self.function(id).is_ok());
-        let mut path: Vec<_> = functions
-            .map(|id| self.symbol(id).map(String::from))
-            .collect();
-        path.reverse();
-        Ok(Some(path))
-    }
-
-    fn computes_with(&self, instruction: Instruction, bits: u32) -> bool {
-        use Op::*;
-        let element = |ty| match self.ty(ty) {
-            Ok(Type::Vector { element, .. }) => self.ty(element),
-            other => other,
-        };
-        matches!(
-            instruction.op(),
-            Some(FAdd | FSub | FMul | FDiv | FRem | FMod | ExtInst)
-        ) && instruction
-            .result_type()
-            .is_some_and(|ty| element(ty) == Ok(Type::Float { bits }))
+        Ok(reach.ids().filter(is_defined).collect())
     }
 
     /// The symbol of `id`, if it is imported. Built-in variables are spelt as imports, but are not.

@@ -67,6 +67,7 @@ impl<'a> Encoder<'a> {
     }
 
     pub fn node(mut self, instructions: impl Iterator<Item = Instruction<'a>>) -> Node {
+        let mut words = 0;
         for instruction in instructions {
             match instruction.op() {
                 _ if self.module.is_debug(instruction) => continue,
@@ -84,6 +85,7 @@ impl<'a> Encoder<'a> {
                 _ => {}
             }
             self.instruction(instruction);
+            words += instruction.words().len();
         }
         self.push(Tag::Tokens as u32);
         let mut next = 0;
@@ -91,10 +93,10 @@ impl<'a> Encoder<'a> {
             self.describe(id);
             next += 1;
         }
-        self.finish()
+        self.finish(words)
     }
 
-    fn finish(mut self) -> Node {
+    fn finish(mut self, words: usize) -> Node {
         let Scratch {
             form,
             token_of,
@@ -111,6 +113,7 @@ impl<'a> Encoder<'a> {
             hash,
             edges: self.edges,
             floats: self.floats,
+            words,
             value: None,
         }
     }
@@ -242,7 +245,7 @@ impl<'a> Encoder<'a> {
 }
 
 /// The name of a variable with internal linkage, without the part that each compilation draws anew.
-pub fn without_unique_prefix(name: &[u8]) -> &[u8] {
+fn without_unique_prefix(name: &[u8]) -> &[u8] {
     let digits = name.strip_prefix(b"uid").unwrap_or(name);
     let count = digits
         .iter()

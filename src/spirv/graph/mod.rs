@@ -23,6 +23,8 @@ pub(super) struct Node {
     /// The nodes that it uses, in order of first use.
     pub edges: Vec<Id>,
     pub floats: Floats,
+    /// The length of its instructions, without debug information.
+    pub words: usize,
     /// For a value, the first id with the same hash.
     pub value: Option<Id>,
 }

@@ -58,7 +58,7 @@ impl Module {
         merge::merge(self, &parts)
     }
 
-    fn exported(&self) -> impl Iterator<Item = (String, Id)> {
+    pub(crate) fn exported(&self) -> impl Iterator<Item = (String, Id)> {
         self.linkable().filter_map(|id| {
             let (symbol, linkage) = self.linkage(id)?;
             (linkage != LinkageType::Import).then(|| (symbol.into_owned(), id))
