@@ -40,6 +40,7 @@ pub use signature::{Leaf, LeafKind, Param, ParamKind, Signature, Space};
 pub use specialize::SpecConstant;
 pub use types::{Layout, Scalar, Type};
 pub use usage::{Global, Usage};
+pub(crate) use writer::emit;
 
 /// The number that names a type, value, function or block within one module.
 pub type Id = u32;

@@ -67,6 +67,21 @@ impl Scalar {
             Self::I64 | Self::F64 => 8,
         }
     }
+
+    /// The value in these little-endian bytes, if they have the right size. Integers count as signed.
+    pub fn text(self, bytes: &[u8]) -> Option<String> {
+        Some(match self {
+            Self::Bool => (u8::from_le_bytes(bytes.try_into().ok()?) != 0).to_string(),
+            Self::I8 => i8::from_le_bytes(bytes.try_into().ok()?).to_string(),
+            Self::I16 => i16::from_le_bytes(bytes.try_into().ok()?).to_string(),
+            Self::I32 => i32::from_le_bytes(bytes.try_into().ok()?).to_string(),
+            Self::I64 => i64::from_le_bytes(bytes.try_into().ok()?).to_string(),
+            Self::F16 => format!("{:?}", half::f16::from_le_bytes(bytes.try_into().ok()?)),
+            Self::BF16 => format!("{:?}", half::bf16::from_le_bytes(bytes.try_into().ok()?)),
+            Self::F32 => format!("{:?}", f32::from_le_bytes(bytes.try_into().ok()?)),
+            Self::F64 => format!("{:?}", f64::from_le_bytes(bytes.try_into().ok()?)),
+        })
+    }
 }
 
 impl fmt::Display for Scalar {

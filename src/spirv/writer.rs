@@ -6,7 +6,7 @@ use super::Op;
 pub(super) const MAX_INSTRUCTION_WORDS: usize = u16::MAX as usize;
 
 /// Appends an instruction of at most [`MAX_INSTRUCTION_WORDS`].
-pub(super) fn emit(out: &mut Vec<u32>, op: Op, operands: impl IntoIterator<Item = u32>) {
+pub(crate) fn emit(out: &mut Vec<u32>, op: Op, operands: impl IntoIterator<Item = u32>) {
     let start = out.len();
     out.push(op as u32);
     out.extend(operands);
