@@ -4,6 +4,7 @@ mod bundle;
 mod collection;
 mod compression;
 mod fatbin;
+mod format;
 mod offload_binary;
 pub(crate) mod property;
 mod records;
@@ -18,8 +19,6 @@ pub(crate) use compression::Code;
 pub use compression::Compression;
 pub use format::Format;
 pub(crate) use walk::{Finding, Found, Walk};
-
-mod format;
 
 use crate::host::{Region, Result, Span, Str};
 use property::PropertySet;
@@ -39,6 +38,8 @@ pub(crate) struct Label {
     pub compile_options: Str,
     pub link_options: Str,
     pub kernels: Option<Vec<Str>>,
+    /// The first of its entries, which may be an exported function.
+    pub first_entry: Option<Str>,
     pub properties: PropertySource,
 }
 

@@ -185,12 +185,14 @@ fn read_record(memory: &Arc<AddressSpace>, record: Place, layout: Layout) -> Res
     };
     let exported = exported_symbols(record.between(layout.code + 32, "the property sets")?)?;
     let mut kernels = entry_names(record.between(layout.code + 16, "the entries")?)?;
+    let first_entry = kernels.first().map(|name| name.to_str());
     kernels.retain(|name| !exported.contains(name.bytes()));
     Ok(Packed {
         code: Code::detect(record.between(layout.code, "the code")?.region)?,
         label: Label {
             target: record.string(8, "the target")?.and_then(target_of),
             arch: None,
+            first_entry,
             compile_options: text(16, "the compile options")?,
             link_options: text(24, "the link options")?,
             kernels: Some(kernels.into_iter().map(Region::to_str).collect()),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::format::Kind;
 use super::{Format, Label, Walk, bundle, fatbin, offload_binary, records};
-use crate::host::{AddressSpace, Host, Region, Result, Section};
+use crate::host::{AddressSpace, Host, Region, Result, Section, elf_sections};
 
 /// Sections of wrappers. A linked PE file cuts these names to eight bytes.
 const WRAPPER_SECTIONS: [&str; 4] = [
@@ -139,9 +139,7 @@ pub(super) fn openmp_modules(image: Region<'_>) -> Vec<Region<'_>> {
     if !matches!(Format::of(image.bytes()), Format::Elf | Format::IntelGpu) {
         return Vec::new();
     }
-    let sections = Host::parse(image)
-        .map(|host| host.sections)
-        .unwrap_or_default();
+    let sections = elf_sections(image).unwrap_or_default();
     let modules = sections
         .iter()
         .filter(|section| section.name.starts_with(OPENMP_MODULE));

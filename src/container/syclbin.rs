@@ -22,6 +22,9 @@ const OFFLOAD_KIND: u16 = 8;
 const GLOBAL_SET: &str = "SYCLBIN/global metadata";
 const IR_SET: &str = "SYCLBIN/ir module metadata";
 const NATIVE_SET: &str = "SYCLBIN/native device code image metadata";
+/// Keys of our own, since options can change a kernel's results and the format has no place for them.
+const COMPILE_OPTIONS: &str = "offload/compile options";
+const LINK_OPTIONS: &str = "offload/link options";
 const STATE_INPUT: u32 = 0;
 const IR_TYPE_SPIRV: u32 = 0;
 
@@ -116,6 +119,12 @@ fn image(label: Label, text: Region, code: Region) -> Result<Packed> {
         label: Label {
             target: target.or(label.target),
             arch: arch.or(label.arch),
+            compile_options: get(COMPILE_OPTIONS)
+                .and_then(Value::text)
+                .unwrap_or(label.compile_options),
+            link_options: get(LINK_OPTIONS)
+                .and_then(Value::text)
+                .unwrap_or(label.link_options),
             ..label
         },
     })
@@ -162,56 +171,67 @@ fn module_index<'a>(entry: &Entry<'a>) -> &'a [u8] {
     entry.get("am_index").map_or(b"0", Region::bytes)
 }
 
-/// A SPIR-V module to write, with its property sets.
-pub(crate) struct Module<'a> {
-    pub sets: Vec<PropertySet>,
-    pub target: &'a str,
-    pub code: &'a [u8],
-}
-
-/// A version 1 file of `modules`, or the name that property text has no way to spell.
-pub(crate) fn write(modules: &[Module]) -> std::result::Result<Vec<u8>, Str> {
-    let (mut text, mut code) = (Vec::new(), Vec::new());
-    let append = |table: &mut Vec<u8>, bytes: &[u8]| {
-        table.extend(bytes);
-        [(table.len() - bytes.len()) as u64, bytes.len() as u64]
-    };
-    let one_set = |name: &str, properties| {
-        property::write_text(&[PropertySet {
+/// A version 1 file of one module, or the name that property text has no way to spell.
+pub(crate) fn write(
+    sets: &[PropertySet],
+    label: &Label,
+    code: &[u8],
+) -> std::result::Result<Vec<u8>, Str> {
+    let set = |name: &str, properties| {
+        [PropertySet {
             name: name.into(),
             properties,
-        }])
+        }]
     };
-    let state = one_set(
+    let global = set(
         GLOBAL_SET,
         vec![Property::new("state", Value::Number(STATE_INPUT))],
-    )?;
-    let global = append(&mut text, state.as_bytes());
-    let (mut module_rows, mut ir_rows) = (Vec::new(), Vec::new());
-    for (module, index) in modules.iter().zip(0u64..) {
-        module_rows.extend(append(
-            &mut text,
-            property::write_text(&module.sets)?.as_bytes(),
-        ));
-        module_rows.extend([1 | index << 32, 0]);
-        let triple = Value::from_bytes(format!("{}-unknown-unknown", module.target));
-        let ir_type = Property::new("type", Value::Number(IR_TYPE_SPIRV));
-        let own = one_set(IR_SET, vec![ir_type, Property::new("target", triple)])?;
-        ir_rows.extend(append(&mut text, own.as_bytes()));
-        ir_rows.extend(append(&mut code, module.code));
-    }
-    let count = modules.len() as u64;
-    let header = [count | count << 32, 0, text.len() as u64, code.len() as u64];
-    let words = header
-        .iter()
-        .chain(&global)
-        .chain(&module_rows)
-        .chain(&ir_rows);
-
+    );
+    let own = set(IR_SET, ir_properties(label));
+    let mut text = Vec::new();
+    let mut append = |sets| {
+        let start = text.len() as u64;
+        text.extend(property::write_text(sets)?.bytes());
+        Ok::<_, Str>([start, text.len() as u64 - start])
+    };
+    let (global, module, own) = (append(&global)?, append(sets)?, append(&own)?);
+    let (one_module_and_one_ir, no_native, first_ir) = (1 | 1 << 32, 0, 1);
+    let tables = [
+        [one_module_and_one_ir, no_native],
+        [text.len() as u64, code.len() as u64],
+        global,
+        module,
+        [first_ir, no_native],
+        own,
+        [0, code.len() as u64],
+    ];
     let mut body = [MAGIC, &1u32.to_le_bytes()].concat();
-    body.extend(words.flat_map(|word| word.to_le_bytes()));
+    body.extend(
+        tables
+            .as_flattened()
+            .iter()
+            .flat_map(|word| word.to_le_bytes()),
+    );
     body.extend(text);
     body.resize(body.len().next_multiple_of(8), 0);
     body.extend(code);
     Ok(offload_binary::write(IMAGE_KIND, OFFLOAD_KIND, &body))
+}
+
+fn ir_properties(label: &Label) -> Vec<Property> {
+    let triple = format!(
+        "{}-unknown-unknown",
+        label.target.as_deref().unwrap_or("spir64")
+    );
+    let texts = [
+        ("target", triple.as_str()),
+        (COMPILE_OPTIONS, &label.compile_options),
+        (LINK_OPTIONS, &label.link_options),
+    ];
+    let texts = texts.into_iter().filter(|(_, text)| !text.is_empty());
+    let texts = texts.map(|(key, text)| Property::new(key, Value::from_bytes(text.to_owned())));
+    [Property::new("type", Value::Number(IR_TYPE_SPIRV))]
+        .into_iter()
+        .chain(texts)
+        .collect()
 }

@@ -41,7 +41,7 @@ impl ElfIdentity {
 pub(super) fn parse_linked(file: Region<'_>) -> Result<Host<'_>> {
     let header = file.slice(0, HEADER_SIZE, HEADER)?;
     let memory = address_space(file, header)?;
-    let (sections, damage) = match sections(file, header) {
+    let (sections, damage) = match elf_sections(file) {
         Ok(sections) => (sections, None),
         Err(error) => (Vec::new(), Some(error)),
     };
@@ -154,8 +154,10 @@ fn relative_type(machine: u16) -> elf::RelocationType {
     }
 }
 
-fn sections<'a>(file: Region<'a>, header: Region<'a>) -> Result<Vec<Section<'a>>> {
+/// The sections of a 64-bit little-endian file, however odd the rest of its header is.
+pub(crate) fn elf_sections(file: Region<'_>) -> Result<Vec<Section<'_>>> {
     const WHAT: &str = "the section headers";
+    let header = file.slice(0, HEADER_SIZE, HEADER)?;
     let at = header.u64(40, HEADER)?;
     if at == 0 {
         return Ok(Vec::new());
@@ -177,11 +179,9 @@ fn sections<'a>(file: Region<'a>, header: Region<'a>) -> Result<Vec<Section<'a>>
     let missing = || file.error(at, WHAT, "the section of names is not among them");
     let names = headers.clone().nth(names as usize).ok_or_else(missing)?;
     let names = names.extent(24, file, "the section names")?;
-    let is_stored = |header: &Region| {
-        let kind = header.u32(4, WHAT).map(elf::SectionType);
-        !matches!(kind, Ok(elf::SHT_NULL | elf::SHT_NOBITS))
-    };
-    let sections = headers.filter(is_stored).map(|header| {
+    // Intel's CPU driver gives its sections the null type, so only the first is surely empty.
+    let is_stored = |header: &Region| header.u32(4, WHAT) != Ok(elf::SHT_NOBITS.0);
+    let sections = headers.skip(1).filter(is_stored).map(|header| {
         Ok(Section {
             name: names
                 .c_string(header.u32(0, WHAT)?.into(), "a section's name")?

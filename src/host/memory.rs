@@ -104,7 +104,8 @@ impl AddressSpace {
     }
 }
 
-fn check_sharing(reached: u64, file: Region) -> std::result::Result<(), Problem> {
+/// Refuses to have `reached` many more bytes than `file` has.
+pub(crate) fn check_sharing(reached: u64, file: Region) -> std::result::Result<(), Problem> {
     let times = reached.div_ceil(file.len().max(1));
     within(times, MAX_SHARING, "references to each byte of the file")
 }

@@ -8,10 +8,10 @@ mod memory;
 mod portable;
 mod region;
 
-pub(crate) use elf::{ELF_MAGIC, ElfIdentity};
+pub(crate) use elf::{ELF_MAGIC, ElfIdentity, elf_sections};
 pub use error::{ParseError, Problem};
 pub(crate) use error::{Result, within};
-pub(crate) use memory::{AddressSpace, Place};
+pub(crate) use memory::{AddressSpace, Place, check_sharing};
 pub(crate) use portable::{is_coff, is_pe};
 pub use region::Str;
 pub(crate) use region::{Region, Span};

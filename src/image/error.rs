@@ -47,6 +47,14 @@ pub enum Cause {
         /// What it was compiled for.
         target: String,
     },
+    /// A kernel's mask leaves another number of parameters than its code has.
+    #[error("a kernel's mask leaves {mask} parameters, and its code has {code}")]
+    MaskMismatch {
+        /// How many the mask leaves.
+        mask: usize,
+        /// How many the code has.
+        code: usize,
+    },
     /// A SYCLBIN's property text has no way to spell one of its names.
     #[error("a SYCLBIN cannot hold the name `{}`", escape(.0))]
     Unspellable(Str),

@@ -73,6 +73,11 @@ impl Kernel {
         &self.0.short
     }
 
+    /// What its short name shares with the other instances of its template, and with its twin.
+    pub fn template(&self) -> &str {
+        self.short().split(['.', '#']).next().unwrap_or_default()
+    }
+
     /// Eight hex digits that depend on the symbol alone.
     pub fn id(&self) -> String {
         format!("{:08x}", naming::id(self.symbol()))
@@ -90,7 +95,7 @@ impl Kernel {
 }
 
 /// For each kernel that shares its stem, its place among those that do, from 1. They are ordered
-/// by symbol, so that the order of linking does not matter.
+/// by symbol, so that the order of linking does not matter, and shorter first, as numbers are.
 fn numbers(symbols: &[&str], stems: &[Stem]) -> Vec<Option<usize>> {
     let mut groups: FxHashMap<Stem, SmallVec<[usize; 2]>> = FxHashMap::default();
     for (index, stem) in stems.iter().enumerate() {
@@ -98,7 +103,7 @@ fn numbers(symbols: &[&str], stems: &[Stem]) -> Vec<Option<usize>> {
     }
     let mut numbers = vec![None; stems.len()];
     for mut group in groups.into_values().filter(|group| group.len() > 1) {
-        group.sort_unstable_by_key(|&index| symbols[index]);
+        group.sort_unstable_by_key(|&index| (symbols[index].len(), symbols[index]));
         for (index, number) in group.into_iter().zip(1..) {
             numbers[index] = Some(number);
         }

@@ -5,15 +5,18 @@
 
 mod aspect;
 mod binary;
+mod decode;
 mod error;
 mod kernel;
 mod naming;
+mod parameters;
 mod payload;
 mod properties;
 mod requirements;
 mod select;
 mod slice;
 mod spec;
+pub mod table;
 
 use std::fmt;
 use std::path::Path;
@@ -23,12 +26,14 @@ use bytes::Bytes;
 
 pub use aspect::Aspect;
 pub use binary::Binary;
+pub use decode::DEVICE_LIBRARIES;
 pub use error::{Cause, Error, Location};
 pub use kernel::Kernel;
 pub use naming::demangle;
+pub use parameters::{Group, GroupKind, Handler, Parameter, ParameterTable, leaf_text};
 pub use properties::{DeviceGlobal, Mask, Properties};
 pub use requirements::Requirements;
-pub use select::{SelectError, find_kernel, select_kernels};
+pub use select::{SelectError, find_kernel, glob_matches, select_kernels};
 pub use slice::write_syclbin;
 pub use spec::{SpecConstant, SpecLeaf, variable_name};
 
@@ -154,6 +159,21 @@ impl Image {
         Module::parse(self.spirv()?).map_err(|error| self.spirv_error(error))
     }
 
+    /// Reads all of the image that opening it did not, and gives its module if it is SPIR-V.
+    pub fn verify(&self) -> Result<Option<Module>, Error> {
+        self.properties()?;
+        let code = self.code()?;
+        match self.format() {
+            Format::Spirv => Module::parse(code)
+                .map(Some)
+                .map_err(|error| self.spirv_error(error)),
+            Format::Unknown if self.target().starts_with("spir") && !code.is_empty() => {
+                Err(self.error(self.in_code("it starts with no known magic number")))
+            }
+            _ => self.describe().map(|_| None),
+        }
+    }
+
     /// The options that DPC++ starts from when it compiles the image. Drivers reject some.
     pub fn compile_options(&self) -> &str {
         &self.label.compile_options
@@ -167,6 +187,15 @@ impl Image {
     /// The symbols of its kernels.
     pub fn kernels(&self) -> &[Str] {
         self.label.kernels.as_deref().unwrap_or_default()
+    }
+
+    /// The name of its first entry, kernel or exported function. DPC++ orders linked images by it.
+    pub fn first_entry(&self) -> Option<&str> {
+        self.label
+            .first_entry
+            .as_ref()
+            .or(self.kernels().first())
+            .map(Str::as_str)
     }
 
     /// Its property sets as they are stored, unknown ones included.

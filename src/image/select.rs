@@ -213,6 +213,11 @@ fn nearest(all: &[&Kernel], pattern: &str) -> Vec<Kernel> {
         .collect()
 }
 
+/// Whether `text` has a match of the glob `pattern`, by the rules of [`select_kernels`].
+pub fn glob_matches(pattern: &str, text: &str) -> bool {
+    Glob::new(pattern).matches(text)
+}
+
 /// An unanchored glob: `*` is any text, `?` any character, and `\` makes the next one plain.
 struct Glob {
     /// The runs between stars. `None` is any character.

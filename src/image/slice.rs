@@ -1,32 +1,36 @@
 //! Writes part of an image as a SYCLBIN that keeps what its kernels need.
 
-use super::properties::{ASSERT_USED, IMPLICIT_LOCAL_ARG, KERNEL_PARAM_OPT};
-use super::{Cause, Error, Image, Property, PropertySet, Value};
-use crate::container::property::KERNEL_NAMES;
-use crate::container::syclbin::{self, Module};
+use super::properties::{
+    ASSERT_USED, DEVICELIB_MASK, IMPLICIT_LOCAL_ARG, IMPORTED_SYMBOLS, KERNEL_PARAM_OPT,
+};
+use super::{Cause, Error, Format, Image, Property, PropertySet, Value};
+use crate::container::property::{EXPORTED_SYMBOLS, KERNEL_NAMES};
+use crate::container::syclbin;
+use crate::spirv::Module;
 
-/// A SYCLBIN of `spirv`, a slice of `image` to `kernels`, with their masks and the image's
-/// constants and requirements.
-pub fn write_syclbin(image: &Image, kernels: &[&str], spirv: &[u8]) -> Result<Vec<u8>, Error> {
-    let module = Module {
-        sets: sets_for(image, kernels)?,
-        target: image.target(),
-        code: spirv,
-    };
-    syclbin::write(&[module]).map_err(|name| image.error(Cause::Unspellable(name)))
-}
-
-fn sets_for(image: &Image, kernels: &[&str]) -> Result<Vec<PropertySet>, Error> {
+/// A SYCLBIN of `code`, a slice of `image` to `kernels`, with their masks and the image's
+/// constants, requirements and options.
+pub fn write_syclbin(image: &Image, kernels: &[&str], code: &[u8]) -> Result<Vec<u8>, Error> {
     let others = image
         .property_sets()?
         .iter()
         .filter(|set| set.name != *KERNEL_NAMES);
     let mut sets: Vec<PropertySet> = others.cloned().collect();
-    for set in &mut sets {
-        if [KERNEL_PARAM_OPT, ASSERT_USED, IMPLICIT_LOCAL_ARG].contains(&set.name.as_str()) {
-            set.properties
-                .retain(|it| kernels.contains(&it.key.as_str()));
-        }
+    for set in [KERNEL_PARAM_OPT, ASSERT_USED, IMPLICIT_LOCAL_ARG] {
+        retain(&mut sets, set, |key| kernels.contains(&key));
+    }
+    if Format::of(code) == Format::Spirv {
+        let module = Module::parse(code.to_vec()).map_err(|error| image.spirv_error(error))?;
+        let (imports, exports) = (module.imports(), module.exports());
+        retain(&mut sets, IMPORTED_SYMBOLS, |key| {
+            imports.iter().any(|it| it == key)
+        });
+        retain(&mut sets, EXPORTED_SYMBOLS, |key| {
+            exports.iter().any(|it| it == key)
+        });
+        retain(&mut sets, DEVICELIB_MASK, |_| {
+            imports.iter().any(|it| it.starts_with("__devicelib_"))
+        });
     }
     let names = kernels
         .iter()
@@ -35,5 +39,11 @@ fn sets_for(image: &Image, kernels: &[&str]) -> Result<Vec<PropertySet>, Error> 
         name: KERNEL_NAMES.into(),
         properties: names.collect(),
     });
-    Ok(sets)
+    syclbin::write(&sets, &image.label, code).map_err(|name| image.error(Cause::Unspellable(name)))
+}
+
+fn retain(sets: &mut [PropertySet], name: &str, keep: impl Fn(&str) -> bool) {
+    for set in sets.iter_mut().filter(|set| set.name == *name) {
+        set.properties.retain(|property| keep(&property.key));
+    }
 }

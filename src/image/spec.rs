@@ -9,7 +9,7 @@ use crate::host::Result;
 pub(super) const SPEC_CONSTANTS: &str = "SYCL/specialization constants";
 pub(super) const SPEC_DEFAULTS: &str = "SYCL/specialization constants default values";
 /// The id of a constant's trailing padding, which counts towards its size and is never set.
-const PADDING_ID: u32 = u32::MAX;
+pub(super) const PADDING_ID: u32 = u32::MAX;
 
 /// A `specialization_id` that an image reads.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,9 +1,8 @@
 //! The target and kernels of an LLVM bitcode module.
 
 use super::Description;
-use super::bitstream::{Block, Item};
-use crate::host::{Region, Result, within};
-use crate::limits::MAX_KERNELS;
+use super::bitstream::{Block, Item, Record};
+use crate::host::{Region, Result};
 
 const MODULE_BLOCK: u64 = 8;
 const STRING_TABLE_BLOCK: u64 = 23;
@@ -12,34 +11,65 @@ const FUNCTION_RECORD: u64 = 8;
 /// `ptx_kernel`, `spir_kernel` and `amdgpu_kernel`.
 const KERNEL_CONVENTIONS: [u64; 3] = [71, 76, 91];
 
+/// A function that the module defines.
+pub(super) struct Function<'a> {
+    pub name: Region<'a>,
+    pub ty: u64,
+    /// Which list of attributes it has, from 1.
+    pub attributes: u64,
+}
+
+impl<'a> Function<'a> {
+    /// The kernel that one of the module's records defines, if it defines one.
+    pub fn kernel(record: &Record, strings: Region<'a>) -> Result<Option<Self>> {
+        match (record.code, &record.operands[..]) {
+            (
+                FUNCTION_RECORD,
+                &[
+                    name,
+                    name_len,
+                    ty,
+                    convention,
+                    is_declaration,
+                    _linkage,
+                    attributes,
+                    ..,
+                ],
+            ) if is_declaration == 0 && KERNEL_CONVENTIONS.contains(&convention) => {
+                let name = strings.slice(name, name_len, "a function's name")?;
+                Ok(Some(Self {
+                    name,
+                    ty,
+                    attributes,
+                }))
+            }
+            _ => Ok(None),
+        }
+    }
+}
+
 pub(super) fn describe(code: Region) -> Result<Description> {
     let (mut module, strings) = module_and_strings(code)?;
     let mut found = Description::default();
     while let Some(item) = module.next()? {
         let Item::Record(record) = item else { continue };
-        match (record.code, &record.operands[..]) {
-            (TRIPLE_RECORD, triple) => {
-                let target = triple
-                    .iter()
-                    .map(|&it| char::from(it as u8))
-                    .take_while(|&it| it != '-');
-                found.target = Some(target.collect::<String>().into());
-            }
-            (FUNCTION_RECORD, &[name, name_len, _type, convention, is_declaration, ..])
-                if is_declaration == 0 && KERNEL_CONVENTIONS.contains(&convention) =>
-            {
-                let name = strings.slice(name, name_len, "a function's name")?;
-                within(found.kernels.len() as u64 + 1, MAX_KERNELS, "kernels")
-                    .map_err(|problem| name.error(0, "a function's name", problem))?;
-                found.kernels.push(name.to_str());
-            }
-            _ => {}
+        if record.code == TRIPLE_RECORD {
+            let triple = record.operands.iter().map(|&it| char::from(it as u8));
+            found.target = Some(
+                triple
+                    .take_while(|&it| it != '-')
+                    .collect::<String>()
+                    .into(),
+            );
+        }
+        if let Some(kernel) = Function::kernel(&record, strings)? {
+            found.add_kernel(kernel.name, code)?;
         }
     }
     Ok(found)
 }
 
-fn module_and_strings(code: Region<'_>) -> Result<(Block<'_>, Region<'_>)> {
+pub(super) fn module_and_strings(code: Region<'_>) -> Result<(Block<'_>, Region<'_>)> {
     let mut file = Block::top(code);
     let mut module = None;
     while let Some(item) = file.next()? {

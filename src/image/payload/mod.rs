@@ -3,8 +3,11 @@
 mod bitcode;
 mod bitstream;
 mod native;
+mod signature;
 
 use bytes::Bytes;
+
+pub(super) use signature::native_signature;
 
 use super::{Format, Str};
 use crate::container::{Finding, Walk};
@@ -16,6 +19,7 @@ pub(super) struct Description {
     pub target: Option<Str>,
     pub arch: Option<Str>,
     pub kernels: Vec<Str>,
+    name_bytes: u64,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -54,20 +58,16 @@ fn describe_plain(code: Region) -> Result<Description> {
 fn describe_spirv(code: Region) -> Result<Description> {
     let module = Module::parse(code.to_bytes())?;
     Ok(Description {
-        target: Some("spir64".into()),
-        arch: None,
         kernels: module
             .entry_points()
             .map(|entry| Str::from(&*entry.name))
             .collect(),
+        ..Description::of(Some("spir64"), None)
     })
 }
 
 fn describe_ptx(code: Region) -> Description {
-    let mut found = Description {
-        target: Some("nvptx64".into()),
-        ..Description::default()
-    };
+    let mut found = Description::of(Some("nvptx64"), None);
     for line in code.lines() {
         let words = line
             .bytes()
@@ -102,6 +102,23 @@ fn describe_wrapper(code: Region) -> Result<Description> {
 }
 
 impl Description {
+    fn of(target: Option<&str>, arch: Option<Str>) -> Self {
+        Self {
+            target: target.map(Str::from),
+            arch,
+            ..Self::default()
+        }
+    }
+
+    /// Names are offsets into a table, so a small file could name its bytes over and over.
+    fn add_kernel(&mut self, name: Region, code: Region) -> crate::host::Result<()> {
+        self.name_bytes += name.len();
+        crate::host::check_sharing(self.name_bytes, code)
+            .map_err(|it| name.error(0, "a kernel's name", it))?;
+        self.kernels.push(name.to_str());
+        Ok(())
+    }
+
     fn union(parts: Vec<Self>) -> Self {
         let archs: indexmap::IndexSet<&str> =
             parts.iter().filter_map(|it| it.arch.as_deref()).collect();
@@ -110,6 +127,7 @@ impl Description {
             target: parts.iter().find_map(|it| it.target.clone()),
             arch: (!archs.is_empty()).then(|| Vec::from_iter(archs).join(",").into()),
             kernels: kernels.into_iter().cloned().collect(),
+            name_bytes: 0,
         }
     }
 }

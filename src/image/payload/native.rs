@@ -4,7 +4,7 @@ use object::read::elf::{ElfFile64, ElfSymbol64, FileHeader, SectionHeader};
 use object::{Architecture, LittleEndian, Object, ObjectSection, ObjectSymbol};
 
 use super::{Description, Result, bitcode};
-use crate::host::{ELF_MAGIC, Region, Str, archive};
+use crate::host::{ELF_MAGIC, Region, archive, elf_sections};
 
 type Elf<'a> = ElfFile64<'a, LittleEndian>;
 
@@ -29,10 +29,9 @@ pub(super) fn cubin(code: Region) -> Result<Description> {
         symbol.kind() == object::SymbolKind::Text
             && symbol.elf_symbol().st_other.0 & STO_CUDA_ENTRY != 0
     };
-    Ok(Description {
-        target: Some("nvptx64".into()),
-        arch: Some(format!("sm_{sm}").into()),
-        kernels: symbols(code, &elf, |symbol, name| is_entry(symbol).then_some(name))?,
+    let found = Description::of(Some("nvptx64"), Some(format!("sm_{sm}").into()));
+    with_symbols(found, code, &elf, |symbol, name| {
+        is_entry(symbol).then_some(name)
     })
 }
 
@@ -42,14 +41,16 @@ pub(super) fn amdgpu(code: Region) -> Result<Description> {
         .section_by_name(".note")
         .map(|it| it.data())
         .transpose()?;
-    Ok(Description {
-        target: Some("amdgcn".into()),
-        arch: notes
-            .and_then(amdgpu_arch)
-            .map(|arch| code.part(arch).to_str()),
-        // Each kernel has a descriptor.
-        kernels: symbols(code, &elf, |_, name| name.strip_suffix(b".kd"))?,
-    })
+    let arch = notes
+        .and_then(amdgpu_arch)
+        .map(|arch| code.part(arch).to_str());
+    // Each kernel has a descriptor.
+    with_symbols(
+        Description::of(Some("amdgcn"), arch),
+        code,
+        &elf,
+        |_, name| name.strip_suffix(b".kd"),
+    )
 }
 
 /// The end of the target's string in the MessagePack metadata, whose length is the byte before it.
@@ -66,22 +67,14 @@ pub(super) fn intel_cpu(code: Region) -> Result<Description> {
     Ok(Description {
         target: Some("spir64_x86_64".into()),
         arch: None,
-        kernels: ir.unwrap_or_default().kernels,
+        ..ir.unwrap_or_default()
     })
 }
 
 /// The bitcode that Intel's CPU driver keeps beside the machine code.
 pub(super) fn intel_cpu_ir(code: Region<'_>) -> Result<Option<Region<'_>>> {
-    let elf = Elf::parse(code.bytes())?;
-    let range = elf.section_by_name(".ocl.ir").map(|it| {
-        let header = it.elf_section_header();
-        code.slice(
-            header.sh_offset(LittleEndian),
-            header.sh_size(LittleEndian),
-            "the bitcode",
-        )
-    });
-    Ok(range.transpose()?)
+    let mut sections = elf_sections(code)?.into_iter();
+    Ok(sections.find(|it| it.name == b".ocl.ir").map(|it| it.data))
 }
 
 /// One program, or an archive of one for each GPU.
@@ -110,9 +103,7 @@ fn intel_gpu_program(code: Region) -> Result<Description> {
     for section in elf.sections() {
         let kernel = section.name_bytes()?.strip_prefix(b".text.");
         let kernel = kernel.filter(|name| *name != b"Intel_Symbol_Table_Void_Program");
-        found
-            .kernels
-            .extend(kernel.map(|name| code.part(name).to_str()));
+        kernel.map_or(Ok(()), |name| found.add_kernel(code.part(name), code))?;
         if section.name_bytes()? != b".note.intelgt.compat" {
             continue;
         }
@@ -155,29 +146,27 @@ pub(super) fn openmp(code: Region) -> Result<Description> {
         Architecture::Aarch64 => Some("aarch64"),
         _ => None,
     };
-    Ok(Description {
-        target: target.map(Str::from),
-        arch: None,
-        kernels: symbols(code, &elf, |symbol, name| {
-            is_kernel(symbol, name).then_some(name)
-        })?,
+    with_symbols(Description::of(target, None), code, &elf, |symbol, name| {
+        is_kernel(symbol, name).then_some(name)
     })
 }
 
-/// The names that `kernel` makes of the symbols, or of the dynamic symbols of a stripped file.
-fn symbols<'a>(
+/// Adds the names that `kernel` makes of the symbols, or of the dynamic symbols of a stripped file.
+fn with_symbols<'a>(
+    mut found: Description,
     code: Region<'a>,
     elf: &Elf<'a>,
     kernel: impl Fn(&ElfSymbol64<'a, '_, LittleEndian>, &'a [u8]) -> Option<&'a [u8]>,
-) -> Result<Vec<Str>> {
+) -> Result<Description> {
     let symbols = if elf.symbol_table().is_some() {
         elf.symbols()
     } else {
         elf.dynamic_symbols()
     };
-    let mut kernels = Vec::new();
     for symbol in symbols.filter(|symbol| !symbol.is_undefined()) {
-        kernels.extend(kernel(&symbol, symbol.name_bytes()?).map(|name| code.part(name).to_str()));
+        if let Some(name) = kernel(&symbol, symbol.name_bytes()?) {
+            found.add_kernel(code.part(name), code)?;
+        }
     }
-    Ok(kernels)
+    Ok(found)
 }
