@@ -161,23 +161,21 @@ fn survey_spirv<'a>(
                 .iter()
                 .any(|leaf| identity.spec_ids.contains(&leaf.id))
         };
+        let constants: Vec<_> = properties.spec_constants.iter().filter(is_read).collect();
         let facts = Facts {
-            code: identity.code,
+            // Where no property names the constants, nothing else would tell of a changed default.
+            code: if constants.is_empty() {
+                identity.digest
+            } else {
+                identity.code
+            },
             size: Some(identity.size),
             parameters,
             mask: mask_text(properties.mask(symbol)),
-            constants: constants_text(properties.spec_constants.iter().filter(is_read), |id| {
-                types.get(&id).copied()
-            }),
+            constants: constants_text(constants.into_iter(), |id| types.get(&id).copied()),
             ..blank.clone()
         };
-        // Without properties nothing else would tell of a changed default.
-        let code = if properties.spec_constants.is_empty() {
-            identity.digest
-        } else {
-            facts.code
-        };
-        Ok((symbol, Facts { code, ..facts }))
+        Ok((symbol, facts))
     });
     found.collect()
 }
