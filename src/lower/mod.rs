@@ -1,8 +1,15 @@
 //! Compiles SPIR-V kernels to OpenCL C, for drivers that take no SPIR-V.
-#![allow(dead_code)]
+//!
+//! `read` turns each kernel into the small language of `ir`, the `passes` replace whatever the
+//! [`Target`] lacks, and `write` prints what is left.
 
 mod error;
+mod ir;
+mod limits;
+mod passes;
+mod read;
 mod target;
+mod write;
 
 use serde::{Deserialize, Serialize};
 
@@ -49,6 +56,21 @@ pub struct Variable {
 /// Compiles every kernel of `module`, whose imports must already be linked.
 ///
 /// Specialization constants that are left take their defaults.
-pub fn to_opencl_c(_module: &Module, _target: &Target) -> Result<Lowered, Error> {
-    Err(Error::NoEquivalent("this kernel".into()))
+pub fn to_opencl_c(module: &Module, target: &Target) -> Result<Lowered, Error> {
+    let mut program = write::Program::new(target);
+    let mut kernels = Vec::new();
+    for entry in module.entry_points() {
+        let (mut kernel, variables) = read::kernel(module, entry.function, target)?;
+        passes::run(&mut kernel, target)?;
+        let name = program.add(&kernel, &entry.name);
+        kernels.push(Entry {
+            symbol: entry.name.into(),
+            name,
+            variables,
+        });
+    }
+    Ok(Lowered {
+        source: program.finish(),
+        kernels,
+    })
 }

@@ -1,5 +1,6 @@
 //! What a device has, and so what the generated source must supply itself.
 
+use super::ir::Spaces;
 use crate::opencl::{DeviceInfo, Vendor};
 
 /// The OpenCL C that one device takes. Equal targets give equal source.
@@ -16,6 +17,8 @@ pub struct Target {
     pub(super) generic_space: bool,
     pub(super) atomics: Atomics,
     pub(super) atomics_64: bool,
+    /// Without it, the device is the widest scope that anything can observe.
+    pub(super) system_scope: bool,
     pub(super) sub_groups: SubGroups,
     /// Without them, work-group collectives go through local memory.
     pub(super) group_collectives: bool,
@@ -55,6 +58,7 @@ impl Default for Target {
             generic_space: false,
             atomics: Atomics::Legacy,
             atomics_64: true,
+            system_scope: false,
             sub_groups: SubGroups::Absent,
             group_collectives: false,
             clang_hints: false,
@@ -122,6 +126,7 @@ impl Target {
             },
             atomics_64: device.has("cl_khr_int64_base_atomics")
                 && device.has("cl_khr_int64_extended_atomics"),
+            system_scope: has("__opencl_c_atomic_scope_all_devices"),
             sub_groups: if intel_sub_groups {
                 SubGroups::Intel(sizes.collect())
             } else {
@@ -133,8 +138,21 @@ impl Target {
         }
     }
 
+    /// Where constant data goes. A generic pointer cannot point into `constant` memory.
+    pub(super) fn table_space(&self) -> Spaces {
+        if self.generic_space {
+            Spaces::GLOBAL
+        } else {
+            Spaces::CONSTANT
+        }
+    }
+
+    pub(super) fn has_ptx(&self) -> bool {
+        self.atomics == Atomics::Ptx
+    }
+
     /// The build options that source for this target needs.
     pub fn options(&self) -> String {
-        format!("-cl-std={}", self.standard)
+        format!("-cl-std={} -w", self.standard)
     }
 }

@@ -1,0 +1,445 @@
+//! Prints pure instructions as C expressions.
+//!
+//! Integers are held unsigned and zero-extended, so arithmetic wraps. Signed operations convert
+//! their operands, and every result is brought back to its own width.
+
+use super::function::Writer;
+use super::names;
+use crate::lower::ir::{
+    Conversion, FloatOp, Instruction, IntOp, Op, Query, Relation, Rounding, Spaces, Type, Value,
+};
+use crate::spirv::OpenClOp;
+
+/// C text whose type is exactly that of the value that it stands for.
+#[derive(Clone)]
+pub struct Expression {
+    pub text: String,
+    /// Whether it needs brackets to be an operand.
+    is_compound: bool,
+    /// The same integer as a signed one, if that is how it was computed.
+    signed: Option<Box<Expression>>,
+}
+
+impl Expression {
+    /// A name, literal, call or cast.
+    pub fn atom(text: String) -> Self {
+        Self {
+            is_compound: text.starts_with('-'),
+            text,
+            signed: None,
+        }
+    }
+
+    fn compound(text: String) -> Self {
+        Self {
+            text,
+            is_compound: true,
+            signed: None,
+        }
+    }
+
+    fn binary(&self, operator: &str, other: &Self) -> Self {
+        Self::compound(format!("{} {operator} {}", self.operand(), other.operand()))
+    }
+
+    fn cast(&self, ty: &str) -> Self {
+        Self::atom(format!("({ty}){}", self.operand()))
+    }
+
+    pub fn operand(&self) -> String {
+        if self.is_compound {
+            format!("({})", self.text)
+        } else {
+            self.text.clone()
+        }
+    }
+
+    /// The low bits of this integer, as a value of type `ty`.
+    fn truncate(&self, ty: Type) -> Self {
+        let narrow = self.cast(names::int(ty.bits(), false));
+        match ty.bits() {
+            1 => Self::compound(format!("{} & 1", self.operand())).cast("bool"),
+            _ if ty.is_regular() => narrow,
+            bits => Self::compound(format!("{} & {:#x}", narrow.text, ty.mask()))
+                .cast(names::int(bits, false)),
+        }
+    }
+
+    /// [`Self::truncate`] of a result that has the signed C type of `ty`.
+    fn unsigned(self, ty: Type) -> Self {
+        let truncated = self.truncate(ty);
+        Self {
+            signed: matches!(ty.bits(), 32 | 64).then(|| Box::new(self)),
+            ..truncated
+        }
+    }
+}
+
+impl Writer<'_, '_> {
+    pub(super) fn expression(&mut self, value: Value) -> Expression {
+        if let Some(known) = &self.expressions[value.index()] {
+            return known.clone();
+        }
+        let Instruction { op, ty, .. } = self.kernel[value];
+        let text = match op {
+            Op::Constant(bits) => self.program.constant(ty, bits),
+            Op::Undefined => self.program.constant(ty, 0),
+            Op::Address(variable) => {
+                format!("({}){}", self.program.type_name(ty), self.array(variable))
+            }
+            Op::Text(table, offset) => {
+                let bytes = self
+                    .kernel
+                    .table(table)
+                    .and_then(|table| table.bytes.get(offset as usize..));
+                names::literal(bytes.unwrap_or_default())
+            }
+            Op::Query(query, dimension) => {
+                let (function, dimension) = match query {
+                    Query::Dimensions => (names::query(query), String::new()),
+                    _ => (names::query(query), dimension.to_string()),
+                };
+                self.queries.push(format!(
+                    "const ulong {function}{dimension} = get_{function}({dimension});"
+                ));
+                format!("{function}{dimension}")
+            }
+            _ => self.declare(value),
+        };
+        self.expressions[value.index()]
+            .insert(Expression::atom(text))
+            .clone()
+    }
+
+    /// An integer in the signed C type that holds it.
+    pub(super) fn signed(&mut self, value: Value) -> Expression {
+        let ty = self.kernel[value].ty;
+        let name = names::int(ty.bits(), true);
+        match (
+            self.kernel
+                .bits_of(value)
+                .filter(|bits| *bits != ty.sign_bit()),
+            ty.bits(),
+        ) {
+            (Some(bits), 32) => return Expression::atom(ty.signed(bits).to_string()),
+            (Some(bits), 64) => return Expression::atom(format!("{}l", ty.signed(bits))),
+            _ => {}
+        }
+        let unsigned = self.expression(value);
+        match unsigned.signed {
+            Some(signed) => *signed,
+            None if ty.is_regular() => unsigned.cast(name),
+            None => {
+                let sign = ty.sign_bit();
+                Expression::compound(format!(
+                    "({} ^ {sign:#x}ul) - {sign:#x}ul",
+                    unsigned.operand()
+                ))
+                .cast(name)
+            }
+        }
+    }
+
+    fn with_sign(&mut self, value: Value, signed: bool) -> Expression {
+        if signed && matches!(self.kernel[value].ty, Type::Int(_)) {
+            self.signed(value)
+        } else {
+            self.expression(value)
+        }
+    }
+
+    /// An argument list. `signed` says by position which integers have a sign.
+    pub(super) fn arguments(&mut self, args: &[Value], signed: impl Fn(usize) -> bool) -> String {
+        let texts = args
+            .iter()
+            .enumerate()
+            .map(|(position, arg)| self.with_sign(*arg, signed(position)).text);
+        texts.collect::<Vec<_>>().join(", ")
+    }
+
+    pub(super) fn call(&mut self, function: &str, args: &[Value]) -> Expression {
+        Expression::atom(format!("{function}({})", self.arguments(args, |_| false)))
+    }
+
+    /// A call whose integer result may have either sign.
+    pub(super) fn typed_call(
+        &mut self,
+        function: &str,
+        call: &Instruction,
+        signed: impl Fn(usize) -> bool,
+    ) -> Expression {
+        let result = Expression::atom(format!(
+            "{function}({})",
+            self.arguments(&call.args, signed)
+        ));
+        if matches!(call.ty, Type::Int(_)) {
+            result.truncate(call.ty)
+        } else {
+            result
+        }
+    }
+
+    pub(super) fn compute(&mut self, instruction: &Instruction) -> Expression {
+        let Instruction { op, ty, ref args } = *instruction;
+        match op {
+            Op::Int(op) => self.int(op, ty, args[0], args[1]),
+            Op::Signed(op) => self.without_overflow(op, ty, args[0], args[1]),
+            Op::Float { op, .. } => self
+                .expression(args[0])
+                .binary(float_operator(op), &self.expression(args[1])),
+            Op::Negate => Expression::compound(format!("-{}", self.expression(args[0]).operand())),
+            Op::MultiplyAdd => self.multiply_add(ty, args),
+            Op::Compare { relation, signed } => self.with_sign(args[0], signed).binary(
+                relation_operator(relation),
+                &self.with_sign(args[1], signed),
+            ),
+            Op::Select => {
+                let [condition, yes, no] =
+                    [0, 1, 2].map(|position| self.expression(args[position]).operand());
+                let chosen = Expression::compound(format!("{condition} ? {yes} : {no}"));
+                if ty.bits() < 32 {
+                    chosen.cast(&self.program.type_name(ty))
+                } else {
+                    chosen
+                }
+            }
+            Op::Convert(conversion) => self.convert(conversion, args[0], ty),
+            Op::Bitcast | Op::Cast => self.reinterpret(args[0], ty),
+            Op::Math(op) => self.math(op, instruction),
+            Op::SecondResult(_) => self.call("cos", args),
+            Op::Classify(function) => {
+                Expression::compound(format!("{} != 0", self.call(function, args).text))
+            }
+            Op::Lane(lane) => {
+                Expression::atom(format!("({}).s{lane:x}", self.expression(args[0]).text))
+            }
+            Op::Vector => {
+                let constructor = format!("({})", self.program.type_name(ty));
+                self.call(&constructor, args)
+            }
+            Op::Offset(stride) => self.offset(args[0], args[1], stride),
+            Op::IsIn(spaces) => {
+                let function = format!("to_{}", names::space(spaces.without(Spaces::CONSTANT)));
+                Expression::compound(format!("{} != 0", self.call(&function, args).text))
+            }
+            Op::SubGroup(query) => self.call(names::sub_group_query(query), &[]),
+            _ => unreachable!("the passes left {op:?}"),
+        }
+    }
+
+    fn int(&mut self, op: IntOp, ty: Type, x: Value, y: Value) -> Expression {
+        if let (IntOp::Xor, Type::BOOL, Some(1)) = (op, ty, self.kernel.bits_of(y)) {
+            return Expression::atom(format!("!{}", self.expression(x).operand()));
+        }
+        if matches!(op, IntOp::SDiv | IntOp::SRem | IntOp::SShr) {
+            return self
+                .signed(x)
+                .binary(int_operator(op), &self.with_sign(y, op != IntOp::SShr))
+                .unsigned(ty);
+        }
+        let (left, right) = (self.expression(x), self.expression(y));
+        match (ty.bits(), op) {
+            (32 | 64, _) | (1, IntOp::And | IntOp::Or | IntOp::Xor) => {
+                left.binary(int_operator(op), &right)
+            }
+            // C would promote these to `int`, which can overflow.
+            (..32, _) => left
+                .cast("uint")
+                .binary(int_operator(op), &right)
+                .truncate(ty),
+            _ => left.binary(int_operator(op), &right).truncate(ty),
+        }
+    }
+
+    /// Signed arithmetic passes on the promise of no overflow, which loop optimisers need.
+    fn without_overflow(&mut self, op: IntOp, ty: Type, x: Value, y: Value) -> Expression {
+        let (operator, right) = match (op, self.kernel.bits_of(y)) {
+            _ if !matches!(ty.bits(), 32 | 64) => return self.int(op, ty, x, y),
+            (IntOp::Shl, Some(shift @ ..31)) => {
+                ("*", Expression::atom((1u32 << shift).to_string()))
+            }
+            (IntOp::Shl, _) => return self.int(op, ty, x, y),
+            _ => (int_operator(op), self.signed(y)),
+        };
+        self.signed(x).binary(operator, &right).unsigned(ty)
+    }
+
+    fn multiply_add(&mut self, ty: Type, args: &[Value]) -> Expression {
+        if self.program.target.has_ptx() {
+            return self.call("fma", args);
+        }
+        // `fma` may be a slow library call and `mad` may be inaccurate, so let the compiler choose.
+        let ty = self.program.type_name(ty);
+        self.program.define(&format!(
+            "static {ty} multiply_add_{ty}({ty} a, {ty} b, {ty} c) {{\n    #pragma OPENCL FP_CONTRACT ON\n    return a * b + c;\n}}\n"
+        ));
+        self.call(&format!("multiply_add_{ty}"), args)
+    }
+
+    fn convert(&mut self, conversion: Conversion, value: Value, to: Type) -> Expression {
+        let (from, source) = (
+            self.kernel[value].ty,
+            self.with_sign(value, conversion.from_signed),
+        );
+        if !self.program.target.half && (from == Type::F16 || to == Type::F16) {
+            return self.convert_half(&source, to, conversion.rounding);
+        }
+        let name = match to {
+            Type::Int(bits) => names::int(bits, conversion.to_signed).into(),
+            _ => self.program.type_name(to),
+        };
+        let saturation = if conversion.saturate && !to.is_float() {
+            "_sat"
+        } else {
+            ""
+        };
+        let rounding = match conversion
+            .rounding
+            .filter(|_| from.is_float() || to.is_float())
+        {
+            None => "",
+            Some(Rounding::Nearest) => "_rte",
+            Some(Rounding::Zero) => "_rtz",
+            Some(Rounding::Up) => "_rtp",
+            Some(Rounding::Down) => "_rtn",
+        };
+        let converted = if saturation.is_empty() && rounding.is_empty() {
+            source.cast(&name)
+        } else {
+            let source = if from == Type::BOOL {
+                source.cast("int")
+            } else {
+                source
+            };
+            Expression::atom(format!(
+                "convert_{name}{saturation}{rounding}({})",
+                source.text
+            ))
+        };
+        match to {
+            Type::Int(_) if conversion.to_signed || !to.is_regular() => converted.unsigned(to),
+            _ => converted,
+        }
+    }
+
+    fn convert_half(
+        &mut self,
+        source: &Expression,
+        to: Type,
+        rounding: Option<Rounding>,
+    ) -> Expression {
+        let has_ptx = self.program.target.has_ptx();
+        self.program.define(if has_ptx {
+            include_str!("library/half_ptx.cl")
+        } else {
+            include_str!("library/half.cl")
+        });
+        Expression::atom(match to {
+            Type::F16 => format!(
+                "to_half({}, {})",
+                source.text,
+                rounding.unwrap_or(Rounding::Nearest) as u8
+            ),
+            _ => format!("from_half({})", source.text),
+        })
+    }
+
+    fn reinterpret(&mut self, value: Value, to: Type) -> Expression {
+        let (from, source) = (self.kernel[value].ty, self.expression(value));
+        let name = self.program.type_name(to);
+        match (from.spaces(), to.spaces()) {
+            _ if name == self.program.type_name(from) => source,
+            (None, None) => Expression::atom(format!("as_{name}({})", source.text)),
+            // C has no cast between named spaces. Only a null pointer survives one.
+            (Some(from), Some(to)) if from.is_single() && to.is_single() => {
+                source.cast("ulong").cast(&name)
+            }
+            _ => source.cast(&name),
+        }
+    }
+
+    fn math(&mut self, op: OpenClOp, call: &Instruction) -> Expression {
+        use OpenClOp::*;
+        let spelt = format!("{op:?}");
+        let is_signed = spelt.starts_with("s_");
+        let function = match op {
+            fclamp => "clamp",
+            fmax_common => "max",
+            fmin_common => "min",
+            sincos => "sin",
+            _ if is_signed || spelt.starts_with("u_") => &spelt[2..],
+            _ => &spelt,
+        };
+        let second_result = match op {
+            fract | modf => self.program.type_name(call.ty),
+            frexp | lgamma_r | remquo => "int".into(),
+            _ => {
+                let exponent = matches!(op, ldexp | pown | rootn);
+                return self.typed_call(function, call, |position| {
+                    is_signed || (exponent && position == 1)
+                });
+            }
+        };
+        Expression::atom(format!(
+            "{function}({}, &({second_result}){{0}})",
+            self.arguments(&call.args, |_| false)
+        ))
+    }
+
+    fn offset(&mut self, pointer: Value, index: Value, stride: u64) -> Expression {
+        let ty = self.kernel[pointer].ty;
+        let (base, index) = (self.expression(pointer), self.signed(index));
+        match stride {
+            1 => base.binary("+", &index),
+            2 | 4 | 8 => {
+                let typed = format!(
+                    "{} {} *",
+                    names::space(ty.spaces().unwrap_or_default()),
+                    names::int(stride as u8 * 8, false)
+                );
+                base.cast(&typed)
+                    .binary("+", &index)
+                    .cast(&self.program.type_name(ty))
+            }
+            _ => base.binary(
+                "+",
+                &index.binary("*", &Expression::atom(stride.to_string())),
+            ),
+        }
+    }
+}
+
+fn int_operator(op: IntOp) -> &'static str {
+    match op {
+        IntOp::Add => "+",
+        IntOp::Sub => "-",
+        IntOp::Mul => "*",
+        IntOp::UDiv | IntOp::SDiv => "/",
+        IntOp::URem | IntOp::SRem => "%",
+        IntOp::Shl => "<<",
+        IntOp::UShr | IntOp::SShr => ">>",
+        IntOp::And => "&",
+        IntOp::Or => "|",
+        IntOp::Xor => "^",
+    }
+}
+
+fn float_operator(op: FloatOp) -> &'static str {
+    match op {
+        FloatOp::Add => "+",
+        FloatOp::Sub => "-",
+        FloatOp::Mul => "*",
+        FloatOp::Div => "/",
+    }
+}
+
+fn relation_operator(relation: Relation) -> &'static str {
+    match relation {
+        Relation::Eq => "==",
+        Relation::Ne => "!=",
+        Relation::Lt => "<",
+        Relation::Le => "<=",
+        Relation::Gt => ">",
+        Relation::Ge => ">=",
+    }
+}
