@@ -1,10 +1,10 @@
 //! Opens the files that a command names, and picks kernels from them.
 
+use std::fmt::Display;
 use std::path::PathBuf;
 
-use anyhow::anyhow;
 use offload::image::{self, Binary, Image, Kernel};
-use offload::text::escape;
+
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
@@ -45,11 +45,8 @@ impl Patterns {
 pub fn open(paths: &[PathBuf]) -> anyhow::Result<Vec<Binary>> {
     let binaries = paths
         .iter()
-        .map(Binary::open)
+        .map(|path| Binary::open(path)?.intact())
         .collect::<Result<Vec<_>, _>>()?;
-    if let Some(error) = binaries.iter().flat_map(Binary::errors).next() {
-        return Err(error.clone().into());
-    }
     require_images(&binaries)?;
     Ok(binaries)
 }
@@ -119,7 +116,7 @@ impl Inputs {
             .unopened
             .iter()
             .chain(self.binaries.iter().flat_map(Binary::errors));
-        print_errors(&known.chain(damage).cloned().collect::<Vec<_>>())
+        print_errors(&known.chain(damage).collect::<Vec<_>>())
     }
 }
 
@@ -139,9 +136,9 @@ pub fn map_images<'a, T: Send>(
 }
 
 /// Prints errors, and gives the code that they end the command with.
-pub fn print_errors(errors: &[image::Error]) -> Exit {
+pub fn print_errors(errors: &[impl Display]) -> Exit {
     for error in errors.iter().take(ERRORS_SHOWN) {
-        print_error(&error.to_string());
+        print_error(&format!("{error:#}"));
     }
     if errors.len() > ERRORS_SHOWN {
         print_error(&format!("and {} more", errors.len() - ERRORS_SHOWN));
@@ -155,15 +152,5 @@ pub fn print_errors(errors: &[image::Error]) -> Exit {
 
 /// Fails with `Exit::No` when none of the files has an image.
 pub fn require_images(binaries: &[Binary]) -> anyhow::Result<()> {
-    if binaries.iter().any(|binary| !binary.images().is_empty()) {
-        return Ok(());
-    }
-    let place = match binaries {
-        [only] => escape(&only.path().to_string_lossy()).into_owned(),
-        _ => "any of the files".to_owned(),
-    };
-    Err(Exit::No.because(anyhow!(
-        "no device images in {place}\n\
-         help: compile and link with `-fsycl`, or give the library that has the kernels"
-    )))
+    image::require_images(binaries).map_err(|error| Exit::No.because(error))
 }

@@ -36,3 +36,5 @@ pub const MAX_JOB_NODES: usize = 50_000_000;
 pub const MAX_JOB_DEPTH: usize = 64;
 /// Dimensions of a buffer.
 pub const MAX_BUFFER_DIMENSIONS: usize = 32;
+/// Bytes of a bare OpenCL C file.
+pub const MAX_SOURCE_BYTES: u64 = 64 * MIB;

@@ -10,11 +10,13 @@ use rayon::prelude::*;
 use super::{Cause, Error, Image, Kernel, Location};
 use crate::container::{Finding, Found, Walk};
 use crate::host::{self, ParseError};
+use crate::text::escape;
 
 /// Reading less code than this takes less time than starting threads.
 const PARALLEL_BYTES: u64 = 1 << 20;
 
 /// A file or folder with device code in it.
+#[derive(Clone)]
 pub struct Binary {
     path: Arc<Path>,
     images: Vec<Arc<Image>>,
@@ -87,6 +89,11 @@ impl Binary {
         })
     }
 
+    /// Itself, unless it has [`Self::errors`].
+    pub fn intact(self) -> Result<Self, Error> {
+        self.errors.first().cloned().map_or(Ok(self), Err)
+    }
+
     /// The path that it was opened with.
     pub fn path(&self) -> &Path {
         &self.path
@@ -105,6 +112,22 @@ impl Binary {
     /// The kernels in file order. One symbol in several images is one kernel.
     pub fn kernels(&self) -> &[Kernel] {
         self.kernels.get_or_init(|| Kernel::list(&self.images))
+    }
+}
+
+/// None of some files has an image.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error(
+    "no device images in {0}\nhelp: compile and link with `-fsycl`, or give the library that has the kernels"
+)]
+pub struct NoImages(String);
+
+/// Checks that at least one of the files has an image.
+pub fn require_images(binaries: &[Binary]) -> Result<(), NoImages> {
+    match binaries {
+        _ if binaries.iter().any(|binary| !binary.images.is_empty()) => Ok(()),
+        [only] => Err(NoImages(escape(&only.path.to_string_lossy()).into_owned())),
+        _ => Err(NoImages("any of the files".to_owned())),
     }
 }
 

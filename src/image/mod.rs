@@ -7,6 +7,7 @@ mod aspect;
 mod binary;
 mod decode;
 mod error;
+mod footprint;
 mod kernel;
 mod naming;
 mod parameters;
@@ -25,16 +26,19 @@ use std::sync::OnceLock;
 use bytes::Bytes;
 
 pub use aspect::Aspect;
-pub use binary::Binary;
+pub use binary::{Binary, NoImages, require_images};
 pub use decode::DEVICE_LIBRARIES;
 pub use error::{Cause, Error, Location};
+pub use footprint::{Footprint, Share};
 pub use kernel::Kernel;
 pub use naming::demangle;
 pub use parameters::{Group, GroupKind, Handler, Parameter, ParameterTable, leaf_text};
+pub(crate) use properties::DEVICE_REQUIREMENTS;
 pub use properties::{DeviceGlobal, Mask, Properties};
 pub use requirements::Requirements;
 pub use select::{SelectError, find_kernel, glob_matches, select_kernels};
 pub use slice::write_syclbin;
+pub(crate) use spec::SPEC_CONSTANTS;
 pub use spec::{SpecConstant, SpecLeaf, variable_name};
 
 pub use crate::container::property::{Property, PropertySet, Value};

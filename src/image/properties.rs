@@ -10,7 +10,7 @@ use crate::host::{ParseError, Problem, Result};
 pub(super) const KERNEL_PARAM_OPT: &str = "SYCL/kernel param opt";
 pub(super) const ASSERT_USED: &str = "SYCL/assert used";
 pub(super) const IMPLICIT_LOCAL_ARG: &str = "SYCL/implicit local arg";
-pub(super) const DEVICE_REQUIREMENTS: &str = "SYCL/device requirements";
+pub(crate) const DEVICE_REQUIREMENTS: &str = "SYCL/device requirements";
 pub(super) const DEVICE_GLOBALS: &str = "SYCL/device globals";
 pub(super) const IMPORTED_SYMBOLS: &str = "SYCL/imported symbols";
 pub(super) const MISC: &str = "SYCL/misc properties";

@@ -6,7 +6,7 @@ use super::{Property, PropertySet, Str, demangle};
 use crate::container::property::in_set;
 use crate::host::Result;
 
-pub(super) const SPEC_CONSTANTS: &str = "SYCL/specialization constants";
+pub(crate) const SPEC_CONSTANTS: &str = "SYCL/specialization constants";
 pub(super) const SPEC_DEFAULTS: &str = "SYCL/specialization constants default values";
 /// The id of a constant's trailing padding, which counts towards its size and is never set.
 pub(super) const PADDING_ID: u32 = u32::MAX;
@@ -53,7 +53,14 @@ pub(super) fn decode(sets: &[PropertySet]) -> Result<(Vec<SpecConstant>, Bytes)>
         leaves.retain(|leaf| leaf.id != PADDING_ID);
         let default = match defaults {
             Some(all) if start + size <= all.len() => all.slice(start..start + size),
-            Some(_) => return Err(property.error("its default is missing")),
+            Some(all) => {
+                let problem = format!(
+                    "its default ends at byte {} and the defaults have {}",
+                    start + size,
+                    all.len()
+                );
+                return Err(property.error(&problem));
+            }
             None if leaves.is_empty() => Bytes::new(),
             None => return Err(property.error("the image has no defaults")),
         };

@@ -1,6 +1,5 @@
 //! Specialization constants with their defaults. Only SPIR-V has their types.
 
-use half::{bf16, f16};
 use offload::image::{Properties, SpecConstant};
 use offload::spirv::{Module, Scalar};
 use rustc_hash::FxHashMap;
@@ -87,29 +86,13 @@ impl<'a> Constant<'a> {
 }
 
 fn value(ty: Option<Scalar>, bytes: &[u8]) -> Json {
-    if ![1, 2, 4, 8].contains(&bytes.len()) {
-        return hex::encode(bytes).into();
-    }
-    let bits = bytes
-        .iter()
-        .rev()
-        .fold(0, |bits, &byte| bits << 8 | u64::from(byte));
-    // Going through text gives the shortest number that means this value: 0.1, not 0.10000000149.
-    let float = |text: String| {
-        text.parse()
-            .ok()
-            .and_then(serde_json::Number::from_f64)
-            .map_or(text.into(), Json::Number)
-    };
-    match ty {
-        Some(Scalar::Bool) => (bits != 0).into(),
-        Some(Scalar::F16) => float(f16::from_bits(bits as u16).to_string()),
-        Some(Scalar::BF16) => float(bf16::from_bits(bits as u16).to_string()),
-        Some(Scalar::F32) => float(f32::from_bits(bits as u32).to_string()),
-        Some(Scalar::F64) => float(f64::from_bits(bits).to_string()),
-        _ => {
-            let unused = 64 - 8 * bytes.len();
-            (bits.cast_signed() << unused >> unused).into()
-        }
-    }
+    let mut types = ty
+        .into_iter()
+        .chain([Scalar::I8, Scalar::I16, Scalar::I32, Scalar::I64]);
+    // Text gives the shortest number for a float: 0.1, not 0.10000000149. JSON has no NaN.
+    let text = types.find_map(|ty| ty.text(bytes));
+    text.map_or_else(
+        || hex::encode(bytes).into(),
+        |text| text.parse().unwrap_or(Json::String(text)),
+    )
 }

@@ -25,7 +25,9 @@ fn try_demangle(symbol: &str) -> Option<String> {
     let options = ParseOptions::default().recursion_limit(MAX_NAME_DEPTH);
     let parsed = Symbol::new_with_options(symbol, &options).ok()?;
     let mut name = Bounded(String::with_capacity(symbol.len() * 4));
-    let options = DemangleOptions::new().recursion_limit(MAX_NAME_DEPTH);
+    let options = DemangleOptions::new()
+        .no_return_type()
+        .recursion_limit(MAX_NAME_DEPTH);
     parsed.structured_demangle(&mut name, &options).ok()?;
     Some(
         name.0

@@ -9,7 +9,9 @@ use super::bitcode::{self, Function};
 use super::bitstream::{Block, Item, Record};
 use super::{Result, native};
 use crate::host::Region;
-use crate::spirv::{Decoration, FunctionParameterAttribute, Module, Op, Signature, StorageClass};
+use crate::spirv::{
+    Decoration, FunctionParameterAttribute, Module, Op, Signature, StorageClass, emit,
+};
 
 const ATTRIBUTE_LIST_BLOCK: u64 = 9;
 const ATTRIBUTE_GROUP_BLOCK: u64 = 10;
@@ -302,13 +304,6 @@ impl Writer {
         emit(&mut words, Op::FunctionEnd, []);
         words
     }
-}
-
-fn emit(words: &mut Vec<u32>, op: Op, operands: impl IntoIterator<Item = u32>) {
-    let start = words.len();
-    words.push(op as u32);
-    words.extend(operands);
-    words[start] |= ((words.len() - start) as u32) << 16;
 }
 
 fn string(text: &[u8]) -> Vec<u32> {
