@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use offload::build::ahead::{build_retrying, dpcpp_device_names};
-use offload::build::{Form, Submission};
+use offload::build::Submission;
+use offload::build::ahead::{Compiler, dpcpp_device_names};
 use offload::cache::sycl::{Survey, SyclCache, SyclStats};
 use offload::cache::{Fault, Imported, Listed, Pruning, Removed, Stats, Verified};
-use offload::image::demangle;
+use offload::image::{demangle, table::elide};
 use offload::text::{counted, escape};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -23,7 +23,7 @@ use crate::settings::{CacheDir, parse_size};
 /// Loading a binary compiles nothing, so a driver that takes this long has hung.
 const LOAD_TIMEOUT: Duration = Duration::from_mins(2);
 
-/// A listing cuts kernels' names to this many characters.
+/// A listing cuts kernels' names to this many columns.
 const NAME_WIDTH: usize = 96;
 
 #[derive(clap::Args)]
@@ -232,12 +232,13 @@ fn loaded_survey(root: &Path) -> anyhow::Result<Survey> {
             continue;
         };
         slot.device = device;
-        let loading = Submission {
-            form: Form::Binary,
-            code: entry.binary()?.into(),
-            options: String::new(),
-        };
-        if let Err(failure) = build_retrying(&mut slot, &loading, &[]) {
+        let loading = Submission::binary(entry.binary()?.into(), "");
+        // What a driver accepts can depend on what it has loaded, so only a fresh one's word counts.
+        let loaded = slot.build(&loading, &[]).or_else(|_| {
+            slot = Slot::new(device, LOAD_TIMEOUT);
+            slot.build(&loading, &[])
+        });
+        if let Err(failure) = loaded {
             problems.insert(index, format!("does not load: {failure}"));
         }
     }
@@ -292,7 +293,7 @@ fn write_entry(out: &mut dyn Write, entry: &Listed) -> io::Result<()> {
     }
     writeln!(out, "  {}", escape(&entry.device))?;
     for symbol in &entry.kernels {
-        writeln!(out, "  {:.NAME_WIDTH$}", escape(&demangle(symbol)))?;
+        writeln!(out, "  {}", elide(&escape(&demangle(symbol)), NAME_WIDTH))?;
     }
     Ok(())
 }

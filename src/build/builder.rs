@@ -300,11 +300,7 @@ impl Builder {
         started: Instant,
     ) -> Result<Option<Arc<Built>>> {
         let options = recipe.driver_options(&self.toolchain)?;
-        let submission = Submission {
-            form: Form::Binary,
-            code: stored.binary.clone(),
-            options,
-        };
+        let submission = Submission::binary(stored.binary.clone(), &options);
         let program = match self.retrying(|| submission.build(&self.context)) {
             Ok(program) => Built::new(
                 program,

@@ -7,22 +7,11 @@ use std::sync::{Arc, Mutex, OnceLock};
 use super::needed::{self, Needed};
 use super::unit::{Facts, Unit};
 use super::{Error, Result, lock};
-use crate::image::{Binary, Format, Image, Kernel, demangle};
+use crate::image::{Binary, DEVICE_LIBRARIES, Format, Image, Kernel, demangle};
 use crate::spirv::Module;
 
-/// The `libsycl-fallback-*.spv` files, by their bit in an image's mask. Bit 0 is `cassert`, which
-/// reports through DPC++'s runtime; drivers and our lowering have their own.
-const DEVICE_LIBRARIES: [(u32, &str); 9] = [
-    (1, "cmath"),
-    (2, "cmath-fp64"),
-    (3, "complex"),
-    (4, "complex-fp64"),
-    (5, "cstring"),
-    (6, "imf"),
-    (7, "imf-fp64"),
-    (8, "imf-bf16"),
-    (9, "bfloat16"),
-];
+/// This device library reports through DPC++'s runtime. Drivers and our lowering have their own.
+const ASSERT_LIBRARY: &str = "cassert";
 const DEVICE_LIBRARY_PREFIX: &str = "__devicelib_";
 const ASSERT_PREFIX: &str = "__devicelib_assert_";
 
@@ -140,11 +129,13 @@ impl Imports {
                 folders.map(|folder| folder.join(format!("libsycl-fallback-{name}.spv")));
             paths.find_map(|path| Binary::open(path).ok()?.images().first()?.module().ok())
         };
-        let wanted = DEVICE_LIBRARIES
-            .iter()
+        let libraries = DEVICE_LIBRARIES
+            .into_iter()
             .zip(&self.device_libraries)
-            .filter(move |((bit, _), _)| mask >> bit & 1 == 1);
-        wanted.filter_map(move |((_, name), cell)| cell.get_or_init(|| load(name)).as_ref())
+            .enumerate();
+        let wanted = libraries
+            .filter(move |(bit, (name, _))| mask >> bit & 1 == 1 && *name != ASSERT_LIBRARY);
+        wanted.filter_map(move |(_, (name, cell))| cell.get_or_init(|| load(name)).as_ref())
     }
 }
 

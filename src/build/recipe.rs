@@ -66,6 +66,15 @@ pub struct Submission {
 }
 
 impl Submission {
+    /// The loading of a binary that was built with `options`.
+    pub fn binary(code: Bytes, options: &str) -> Self {
+        Self {
+            form: Form::Binary,
+            code,
+            options: options.into(),
+        }
+    }
+
     /// Creates the program and builds it.
     pub fn build(&self, context: &Context) -> opencl::Result<Program> {
         let program = self.create(context)?;

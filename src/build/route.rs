@@ -71,7 +71,7 @@ pub(super) fn rank(image: &Image, device: &DeviceInfo, choice: RouteChoice) -> u
     }
 }
 
-fn is_native(image: &Image, device: &DeviceInfo) -> bool {
+pub(super) fn is_native(image: &Image, device: &DeviceInfo) -> bool {
     matches!(
         (image.format(), device.vendor()),
         (Format::IntelCpu, Vendor::IntelCpu) | (Format::IntelGpu, Vendor::IntelGpu)
@@ -171,10 +171,17 @@ pub(super) fn pick(
     let Some(module) = &unit.module else {
         return Ok(Ok(Route::Native));
     };
-    let gap = spirv_gap(module.version(), unit.properties()?, facts, device);
+    let (major, minor) = module.version();
+    let version = format!("SPIR-V_{major}.{minor}");
+    // Drivers take later versions than they list, so the list binds only our own choice.
+    let is_listed = device
+        .spirv_versions
+        .iter()
+        .any(|listed| *listed >= version);
+    let gap = spirv_gap(unit.properties()?, facts, device);
     Ok(match (choice, gap) {
-        (RouteChoice::Auto, None) => Ok(route_of(device)),
-        (RouteChoice::Auto, Some(_)) | (RouteChoice::Source, _) => Ok(Route::Source),
+        (RouteChoice::Auto, None) if is_listed => Ok(route_of(device)),
+        (RouteChoice::Auto | RouteChoice::Source, _) => Ok(Route::Source),
         (RouteChoice::Spirv, None) => Ok(Route::Spirv),
         (RouteChoice::Spirv, Some(gap)) => Err(format!(
             "its driver has no {gap}\nhelp: leave out --route, so that the kernel is lowered to OpenCL C"
@@ -183,14 +190,9 @@ pub(super) fn pick(
 }
 
 /// What the driver would need to take this kernel as SPIR-V, which lowering can do without.
-fn spirv_gap(
-    version: (u8, u8),
-    properties: &Properties,
-    facts: &Facts,
-    device: &DeviceInfo,
-) -> Option<String> {
+fn spirv_gap(properties: &Properties, facts: &Facts, device: &DeviceInfo) -> Option<String> {
     let usage = facts.usage.as_ref()?;
-    let version = format!("SPIR-V_{}.{}", version.0, version.1);
+
     let fp16 = usage.fp16 || properties.requirements.aspects.contains(&Aspect::FP16);
     let sub_group = usage
         .sub_group_size
@@ -198,8 +200,6 @@ fn spirv_gap(
     let is_intel = matches!(device.vendor(), Vendor::IntelCpu | Vendor::IntelGpu);
     if device.spirv_versions.is_empty() {
         Some("support for SPIR-V".into())
-    } else if device.spirv_versions.iter().all(|taken| *taken < version) {
-        Some(format!("support for {version}"))
     } else if fp16 && !device.has("cl_khr_fp16") {
         Some("fp16".into())
     } else if let Some(size) = sub_group {

@@ -6,7 +6,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, FromRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::process::{Child, Command};
 use std::time::Duration;
@@ -127,6 +127,7 @@ impl Compiler for Slot {
         let answer = self.start().and_then(|process| {
             process.greeting()?;
             process.output.set_len(0)?;
+            process.output.rewind()?;
             process.socket.set_read_timeout(Some(timeout))?;
             send(&process.socket, &request, &submission.code)?;
             receive::<Result<(), String>>(&process.socket)
@@ -152,10 +153,7 @@ impl Process {
         let (socket, theirs) = UnixStream::pair()?;
         socket.set_read_timeout(Some(START_TIMEOUT))?;
         socket.set_write_timeout(Some(START_TIMEOUT))?;
-        let output = tempfile::Builder::new()
-            .append(true)
-            .tempfile()?
-            .into_file();
+        let output = file_in_memory()?;
         let child = Command::new(std::env::current_exe()?)
             .args(["build", &format!("--{WORKER_FLAG}")])
             .stdin(OwnedFd::from(theirs))
@@ -199,6 +197,16 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         self.child.kill().and_then(|()| self.child.wait()).ok();
+    }
+}
+
+/// Unlike a pipe it never fills up, and unlike a temporary file it needs no room on a disk.
+fn file_in_memory() -> io::Result<File> {
+    // SAFETY: the name ends in a NUL.
+    match unsafe { libc::memfd_create(c"output".as_ptr(), libc::MFD_CLOEXEC) } {
+        // SAFETY: the descriptor is new, so nothing else owns it.
+        descriptor @ 0.. => Ok(unsafe { File::from_raw_fd(descriptor) }),
+        _ => Err(io::Error::last_os_error()),
     }
 }
 

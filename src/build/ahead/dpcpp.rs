@@ -6,10 +6,10 @@ use bytes::Bytes;
 use indexmap::IndexMap;
 
 use super::report::Outcome;
-use super::{Compiler, Piece, Plan, Task, build_retrying};
+use super::{Compiler, Failure, Piece, Plan, Task, build_retrying};
 use crate::build::options::DpcppOptions;
 use crate::build::recipe::Recipe;
-use crate::build::route::rank;
+use crate::build::route::{is_native, rank};
 use crate::build::unit::Unit;
 use crate::build::{
     Catalog, Choice, Constants, Form, Result, Route, RouteChoice, Submission, needed_libraries,
@@ -20,27 +20,56 @@ use crate::image::{Binary, Format, Image};
 use crate::opencl::{DeviceInfo, DeviceKind};
 use crate::spirv::Module;
 
-/// How the runtimes that the files load name a device. DPC++ 2022 shortens the device's version,
-/// 2024 does not, and for 2023 both names are written.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Releases {
+/// What an application's files say about the process that will read the cache.
+#[derive(Default)]
+pub(super) struct Application {
+    /// DPC++ 2022 shortens the device's version and 2024 does not. For 2023 both are written.
     short_version: bool,
     only_short_version: bool,
+    /// A native image of each file that has any for the device.
+    native: Vec<Bytes>,
 }
 
-impl Releases {
-    pub fn of(catalog: &Catalog) -> Self {
+/// Builds as the application's process would. Once Intel's CPU driver has loaded code for an older
+/// instruction set it builds for that one, and rejects any binary for a newer one.
+struct AfterNative<'a> {
+    compiler: &'a mut dyn Compiler,
+    native: &'a [Bytes],
+}
+
+impl Compiler for AfterNative<'_> {
+    fn build(&mut self, submission: &Submission, kernels: &[String]) -> Result<Bytes, Failure> {
+        for image in self.native {
+            // One that does not load changes nothing, and its own task reports it.
+            self.compiler
+                .build(&Submission::binary(image.clone(), ""), &[])
+                .ok();
+        }
+        self.compiler.build(submission, kernels)
+    }
+}
+
+impl Application {
+    pub fn of(catalog: &Catalog, device: &DeviceInfo) -> Result<Self> {
         let needed = needed_libraries(catalog.binaries().iter().map(Binary::path));
         let loads = |name: &str| needed.iter().any(|library| library.name == name);
         let only_short_version = loads("libsycl.so.5");
-        Self {
+        let native = catalog.binaries().iter().filter_map(|binary| {
+            let native = binary
+                .images()
+                .iter()
+                .filter(|image| is_native(image, device));
+            native.min_by_key(|image| image.size())
+        });
+        Ok(Self {
             short_version: only_short_version || loads("libsycl.so.6"),
             only_short_version,
-        }
+            native: native.map(|image| image.code()).collect::<Result<_, _>>()?,
+        })
     }
 
     /// What makes an application use `cache`, on the backend and the kind of device it is for.
-    pub fn environment(self, cache: &SyclCache, device: &DeviceInfo) -> IndexMap<String, String> {
+    pub fn environment(&self, cache: &SyclCache, device: &DeviceInfo) -> IndexMap<String, String> {
         let kind = match device.kind {
             DeviceKind::Cpu => "opencl:cpu",
             DeviceKind::Gpu => "opencl:gpu",
@@ -62,7 +91,7 @@ impl Releases {
             .into()
     }
 
-    fn names(self, device: &DeviceInfo) -> impl Iterator<Item = String> {
+    fn names(&self, device: &DeviceInfo) -> impl Iterator<Item = String> {
         let [full, short] = dpcpp_device_names(device);
         (!self.only_short_version)
             .then_some(full)
@@ -158,7 +187,10 @@ impl Plan<'_> {
     ) -> Result<(), cache::Error> {
         let variants = match self.variants(piece) {
             Ok(variants) => variants,
-            Err(error) => return Ok(self.settle(piece, Outcome::of(&error))),
+            Err(error) => {
+                self.settle(piece, Outcome::of(&error));
+                Vec::new()
+            }
         };
         for variant in variants {
             match self.binary(cache, &variant, compiler) {
@@ -170,7 +202,7 @@ impl Plan<'_> {
                     }
                     self.settle(piece, outcome);
                 }
-                Err(outcome) => return Ok(self.settle(piece, outcome)),
+                Err(outcome) => self.settle(piece, outcome),
             }
         }
         Ok(())
@@ -188,7 +220,7 @@ impl Plan<'_> {
             choice.values(self.order.constants)?,
         );
         let sources = |constants: &[&[u8]]| {
-            let devices = self.releases.names(self.order.device);
+            let devices = self.application.names(self.order.device);
             let source = |device: &str, constants: &[u8]| Source {
                 device: device.to_owned().into(),
                 options: options.clone(),
@@ -235,21 +267,21 @@ impl Plan<'_> {
             .iter()
             .map(|symbol| symbol.to_string())
             .collect();
-        let load = |compiler: &mut dyn Compiler, binary: Bytes| {
-            let loading = Submission {
-                form: Form::Binary,
-                code: binary.clone(),
-                options: whole.options.clone(),
-            };
+        let mut compiler = AfterNative {
+            compiler,
+            native: &self.application.native,
+        };
+        let load = |compiler: &mut AfterNative, binary: Bytes| {
+            let loading = Submission::binary(binary.clone(), &whole.options);
             build_retrying(compiler, &loading, &kernels).map(|_| binary)
         };
         if let Some(stored) = variant.sources.iter().find_map(|source| cache.find(source))
-            && let Ok(binary) = load(compiler, stored.into())
+            && let Ok(binary) = load(&mut compiler, stored.into())
         {
             return Ok((binary, Outcome::Cached));
         }
-        let binary = build_retrying(compiler, &whole, &kernels)?;
-        Ok((load(compiler, binary)?, Outcome::Built))
+        let binary = build_retrying(&mut compiler, &whole, &kernels)?;
+        Ok((load(&mut compiler, binary)?, Outcome::Built))
     }
 
     fn whole_image(
@@ -283,7 +315,7 @@ impl Plan<'_> {
 /// The images that DPC++ would link, in the order of their first entries' names.
 fn linked_code(unit: &Unit) -> Result<Bytes> {
     let mut images: Vec<_> = [&unit.image].into_iter().chain(&unit.linked).collect();
-    images.sort_by_key(|image| image.kernels().first().map(|name| &**name));
+    images.sort_by_key(|image| image.first_entry());
     let code: Result<Vec<_>, _> = images.iter().map(|image| image.code()).collect();
     Ok(code?.concat().into())
 }

@@ -46,7 +46,7 @@ pub enum Failure {
 }
 
 /// Builds, and tries again once after a crash, since those often come from earlier builds.
-pub fn build_retrying(
+fn build_retrying(
     compiler: &mut dyn Compiler,
     submission: &Submission,
     kernels: &[String],
@@ -90,8 +90,8 @@ pub struct Order<'a> {
 pub struct Plan<'a> {
     order: Order<'a>,
     toolchain: Toolchain,
-    /// Which releases' names for the device DPC++'s cache needs.
-    releases: dpcpp::Releases,
+    /// Only DPC++'s cache depends on this.
+    application: dpcpp::Application,
     tally: Mutex<Tally>,
     queue: Mutex<Queue>,
 }
@@ -133,7 +133,7 @@ impl<'a> Plan<'a> {
             .check_constants(order.constants.keys().map(String::as_str))?;
         let mut plan = Self {
             toolchain: Toolchain::new(order.device),
-            releases: dpcpp::Releases::default(),
+            application: dpcpp::Application::default(),
             tally: Mutex::default(),
             queue: Mutex::default(),
             order,
@@ -141,7 +141,7 @@ impl<'a> Plan<'a> {
         let mut tasks = match &plan.order.destination {
             Destination::Cache(cache, route) => plan.own_tasks(cache, *route)?,
             Destination::Dpcpp(_) => {
-                plan.releases = dpcpp::Releases::of(plan.order.catalog);
+                plan.application = dpcpp::Application::of(plan.order.catalog, plan.order.device)?;
                 plan.dpcpp_tasks()?
             }
         };
@@ -199,7 +199,7 @@ impl<'a> Plan<'a> {
         match destination {
             Destination::Cache(cache, _) => report(cache.dir()),
             Destination::Dpcpp(cache) => Report {
-                environment: self.releases.environment(cache, device),
+                environment: self.application.environment(cache, device),
                 ..report(cache.root())
             },
         }

@@ -176,6 +176,8 @@ impl Plan<'_> {
 
 fn weight(choice: &Choice) -> u64 {
     match choice.route() {
+        // It is only loaded. That must also come last, since afterwards Intel's CPU driver would
+        // build for the image's instruction set, which may be older than the machine's.
         Route::Native => 1,
         _ => choice.image().size() / choice.image().kernels().len().max(1) as u64,
     }

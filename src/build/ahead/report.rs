@@ -50,6 +50,8 @@ pub struct Problem {
     pub kernel: String,
     /// Its id.
     pub id: String,
+    /// Its demangled name.
+    pub name: String,
     /// Its symbol.
     pub symbol: String,
     /// The cause, with the driver's log if there is one.
@@ -136,6 +138,7 @@ impl Tally {
             let problem = |error: &str, bad_input| Problem {
                 kernel: kernel.short().into(),
                 id: kernel.id(),
+                name: kernel.name().into(),
                 symbol: kernel.symbol().into(),
                 error: error.into(),
                 bad_input,
