@@ -55,10 +55,12 @@ def attempt(command: Command, env: Env) -> subprocess.CompletedProcess[str]:
     )
 
 
-def report(*args: str | Path, env: Env) -> Any:
+def report(*args: str | Path, env: Env) -> dict[str, Any]:
     """The JSON report of an `offload` command, whatever its exit code."""
     command: Command = [OFFLOAD, *args, "--json"]
-    return json.loads(subprocess.run(command, env=env, capture_output=True, check=False).stdout)
+    return dict(
+        json.loads(subprocess.run(command, env=env, capture_output=True, check=False).stdout)
+    )
 
 
 def scaled(scale: int) -> Command:

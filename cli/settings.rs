@@ -1,6 +1,7 @@
 //! The flags that choose a device, a route, a cache and constants.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use bytesize::ByteSize;
@@ -100,6 +101,13 @@ pub fn parse_size(text: &str) -> anyhow::Result<u64> {
     let size = text.trim().parse::<ByteSize>();
     size.map(|size| size.as_u64())
         .map_err(|_| anyhow!("`{text}` is not a size such as 500MB or 5GiB"))
+}
+
+/// Reads a time limit.
+pub fn parse_seconds(text: &str) -> anyhow::Result<Duration> {
+    let time = Duration::try_from_secs_f64(text.parse()?).ok();
+    time.filter(|time| !time.is_zero())
+        .context("it must be more than 0")
 }
 
 /// Values for specialization constants.

@@ -1,6 +1,5 @@
 // Sets a scalar and a composite constant, so that its cache entry depends on their values.
-#include <cstdio>
-#include <sycl/sycl.hpp>
+#include "../../images/src/sample.hpp"
 
 struct Pair {
   int count;

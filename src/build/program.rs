@@ -15,7 +15,7 @@ use crate::image::Mask;
 use crate::opencl::{Kernel, Program};
 
 /// Whether the on-disk cache supplied a program.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Origin {
     /// It was loaded.

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Result;
 use super::unit::{Facts, Unit};
@@ -11,7 +11,7 @@ use crate::image::{Aspect, Format, Image, Properties};
 use crate::opencl::{DeviceInfo, DeviceKind, Vendor};
 
 /// How code reaches a driver.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Route {
     /// As an image that was compiled ahead of time for the device.

@@ -18,7 +18,7 @@ use offload::opencl::DeviceInfo;
 use crate::exit::{Exit, print_warning};
 use crate::input::{self, Patterns};
 use crate::output::Format;
-use crate::settings::{Settings, Spec, failure};
+use crate::settings::{Settings, Spec, failure, parse_seconds};
 use pool::Slot;
 
 // Real kernels have taken two minutes, and real images more than eight.
@@ -120,13 +120,6 @@ impl Args {
             None => Destination::Cache(settings.cache_dir.open()?, settings.route),
         })
     }
-}
-
-fn parse_seconds(text: &str) -> anyhow::Result<Duration> {
-    let time = Duration::try_from_secs_f64(text.parse()?)
-        .ok()
-        .filter(|time| !time.is_zero());
-    time.context("it must be more than 0")
 }
 
 /// The files, and those of their libraries that have images. A program may have none itself.
