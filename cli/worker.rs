@@ -168,3 +168,18 @@ pub fn end_now(code: i32) -> ! {
     // SAFETY: `_exit` has no preconditions.
     unsafe { libc::_exit(code) }
 }
+
+/// What became of a worker, as in "the build crashed (Segmentation fault)".
+pub fn describe_end(status: ExitStatus) -> String {
+    match status.signal() {
+        Some(signal) => format!("crashed ({})", signal_name(signal)),
+        None => format!("ended early ({status})"),
+    }
+}
+
+pub fn signal_name(signal: i32) -> String {
+    // SAFETY: `strsignal` gives a C string for any number, which is copied before the next call.
+    unsafe { std::ffi::CStr::from_ptr(libc::strsignal(signal)) }
+        .to_string_lossy()
+        .into_owned()
+}

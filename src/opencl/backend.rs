@@ -149,6 +149,17 @@ pub struct KernelLimits {
     pub local_memory: usize,
 }
 
+/// A parameter of a kernel from OpenCL C that was built with `-cl-kernel-arg-info`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Parameter {
+    /// Its name.
+    pub name: String,
+    /// Its type as the source spells it, without qualifiers: `uint`, `float4*`.
+    pub type_name: String,
+    /// Whether it points to work-group memory.
+    pub local: bool,
+}
+
 /// A driver object to release.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[expect(
@@ -193,6 +204,8 @@ pub trait Backend: Send + Sync {
     fn kernel_names(&self, program: Handle) -> Result<Vec<String>>;
     /// Creates a kernel of an executable program.
     fn create_kernel(&self, program: Handle, name: &str) -> Result<(Handle, KernelLimits)>;
+    /// Describes one parameter of a kernel from OpenCL C.
+    fn kernel_parameter(&self, kernel: Handle, index: usize) -> Result<Parameter>;
     /// Sets one argument for later launches.
     fn set_argument(
         &self,

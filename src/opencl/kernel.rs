@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use smallvec::SmallVec;
 
 use super::context::Owned;
-use super::{Handle, KernelLimits, Pointer, Program, RawArgument, Reach, Result};
+use super::{Handle, KernelLimits, Parameter, Pointer, Program, RawArgument, Reach, Result};
 
 /// What a kernel's parameter is given.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -73,6 +73,17 @@ impl Kernel {
     /// What the device allows it.
     pub fn limits(&self) -> &KernelLimits {
         &self.0.limits
+    }
+
+    /// Its parameters, if it came from OpenCL C that was built with `-cl-kernel-arg-info`.
+    pub fn parameters(&self) -> Result<Vec<Parameter>> {
+        let describe = |index| {
+            self.0
+                .owned
+                .backend()
+                .kernel_parameter(self.handle(), index)
+        };
+        (0..self.limits().parameters).map(describe).collect()
     }
 
     /// The driver's name for it, which the driver may reuse once it is dropped.

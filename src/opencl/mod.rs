@@ -13,8 +13,8 @@ mod program;
 mod queue;
 
 pub use backend::{
-    Backend, Code, Command, EventState, Handle, KernelLimits, MemoryKind, NdRange, Object, Place,
-    RawArgument, Reach,
+    Backend, Code, Command, EventState, Handle, KernelLimits, MemoryKind, NdRange, Object,
+    Parameter, Place, RawArgument, Reach,
 };
 pub use context::Context;
 pub use device::{Device, DeviceInfo, DeviceKind, Vendor, devices};

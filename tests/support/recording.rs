@@ -267,6 +267,12 @@ impl Backend for Recording {
         Ok((kernel, limits))
     }
 
+    fn kernel_parameter(&self, kernel: Handle, index: usize) -> Result<Parameter> {
+        self.note("kernel_parameter", index.to_string(), &[("kernel", kernel)])?;
+        let real = self.real.as_ref().ok_or(Error::Unsupported("parameters"))?;
+        real.kernel_parameter(kernel, index)
+    }
+
     fn set_argument(
         &self,
         context: Handle,

@@ -50,7 +50,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     Backend, Code, Command, DeviceInfo, Error, EventState, Handle, KernelLimits, MemoryKind,
-    Object, RawArgument, Reach, Result, Status,
+    Object, Parameter, RawArgument, Reach, Result, Status,
 };
 
 /// The machine's OpenCL drivers.
@@ -173,6 +173,16 @@ impl Backend for Driver {
             Ok(limits) => Ok((kernel, limits)),
             Err(error) => self.release(Object::Kernel(kernel)).and(Err(error)),
         }
+    }
+
+    fn kernel_parameter(&self, kernel: Handle, index: usize) -> Result<Parameter> {
+        let info = |name| queried!(self, clGetKernelArgInfo(kernel.raw(), index as u32, name));
+        let local = kernel::CL_KERNEL_ARG_ADDRESS_LOCAL.to_ne_bytes();
+        Ok(Parameter {
+            name: text(info(kernel::CL_KERNEL_ARG_NAME)?),
+            type_name: text(info(kernel::CL_KERNEL_ARG_TYPE_NAME)?),
+            local: info(kernel::CL_KERNEL_ARG_ADDRESS_QUALIFIER)? == local,
+        })
     }
 
     fn set_argument(
