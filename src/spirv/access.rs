@@ -5,6 +5,7 @@
 //! control flow and of which call a function serves. Whatever is not understood writes all that it
 //! can reach.
 
+use super::signature::MAX_PARTS;
 use super::usage::{is_assert, is_itt, is_plain_library_call};
 use super::{ExtSet, Function, Id, Instruction, Module, Op, OpenClOp, Result, StorageClass, Type};
 
@@ -44,10 +45,10 @@ impl Module {
     pub fn access(&self, kernel: &str) -> Result<Access> {
         let entry = self.kernel_function(kernel)?;
         let reach = self.reach(entry.id());
-        let mut flow = Flow::new(self);
+        let (mut flow, mut budget) = (Flow::new(self), MAX_PARTS);
         let parameters = entry
             .parameters()
-            .map(|parameter| flow.bind(parameter))
+            .map(|parameter| flow.bind(parameter, &mut budget))
             .collect::<Result<Vec<_>>>()?;
         let mut functions = Vec::new();
         for id in reach.ids() {
@@ -142,7 +143,7 @@ impl<'a> Flow<'a> {
     }
 
     /// Gives a kernel's parameter its regions, and returns those that the host can see through it.
-    fn bind(&mut self, parameter: Instruction) -> Result<Regions> {
+    fn bind(&mut self, parameter: Instruction, budget: &mut u64) -> Result<Regions> {
         let module = self.module;
         let passed = module.passed_type(parameter)?;
         let is_copied = Some(passed) != parameter.result_type();
@@ -152,7 +153,9 @@ impl<'a> Flow<'a> {
                 ..
             } => SCRATCH,
             Type::Pointer { .. } | Type::Opaque => self.buffer(),
-            Type::Struct | Type::Array { .. } if module.has_pointer_leaf(passed) => self.buffer(),
+            Type::Struct | Type::Array { .. } if module.has_pointer_leaf(passed, budget) => {
+                self.buffer()
+            }
             Type::Struct | Type::Array { .. } | Type::Vector { .. } | Type::Int { bits: 64.. } => {
                 ELSEWHERE
             }

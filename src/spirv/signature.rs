@@ -9,7 +9,7 @@ use super::{
 };
 
 /// How many parts, nested ones included, a kernel's parameters may have. Devices take a few KiB.
-const MAX_PARTS: u64 = 1 << 18;
+pub(super) const MAX_PARTS: u64 = 1 << 16;
 
 /// How many levels of arrays and pointers a type's name spells out.
 const MAX_NAME_DEPTH: usize = 8;
@@ -180,8 +180,8 @@ impl Module {
     }
 
     /// Whether the sized type `id` holds a pointer. One too large to tell is taken to.
-    pub(super) fn has_pointer_leaf(&self, id: Id) -> bool {
-        let leaves = self.leaves(id, &mut { MAX_PARTS });
+    pub(super) fn has_pointer_leaf(&self, id: Id, budget: &mut u64) -> bool {
+        let leaves = self.leaves(id, budget);
         !leaves.is_ok_and(|leaves| leaves.iter().all(|leaf| leaf.kind != LeafKind::Pointer))
     }
 

@@ -1,7 +1,14 @@
 // A float kernel that needs fp64, because a function two calls down has a literal without its `f`.
+#if __has_include(<sycl/sycl.hpp>)
 #include <sycl/sycl.hpp>
+#else
+#include <CL/sycl.hpp>
+#endif
 
-[[gnu::noinline]] float damp(float x) { return x * 0.1 + 0.3; }
+#ifndef INLINED
+[[gnu::noinline]]
+#endif
+float damp(float x) { return x * 0.1 + 0.3; }
 [[gnu::noinline]] float blend(float x, float y) { return damp(x) + y; }
 
 void launch(sycl::queue &queue, float *data) {
