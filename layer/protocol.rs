@@ -2,7 +2,8 @@
 //!
 //! Each process has one connection. The layer sends a [`Notice`]. After `Kernel`, `Launch`, `Copy`
 //! and `Fill` it serves [`Request`]s until one lets the program go on. Everything that the
-//! recording needs has left the process before a kernel starts, so a crash loses nothing.
+//! recording needs has left the process before a kernel starts, so a crash loses nothing. The
+//! recorder closes the connection when it wants no more.
 
 use super::wire::{Wire, messages};
 
@@ -93,7 +94,5 @@ messages! {
         Run,
         /// Go on. `follow` asks for this kernel's launches, or for the copies and fills that come next.
         Resume { follow: bool },
-        /// Go on, and say nothing more.
-        Stop,
     }
 }

@@ -124,7 +124,6 @@ impl Session {
                     tracker().following = follow;
                     return Ok(());
                 }
-                Request::Stop => return Err(io::ErrorKind::ConnectionAborted.into()),
             };
             answer.send(&mut self.output)?;
         }

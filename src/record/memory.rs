@@ -1,0 +1,287 @@
+//! Keeps the job's buffers in step with one process's memory, before and after each command.
+
+use std::collections::{BTreeMap, HashMap};
+
+use indexmap::IndexMap;
+
+use super::Result;
+use super::draft::{Draft, LINE_BYTES};
+use super::kernel::Kernel;
+use super::link::{Halt, Link};
+use super::mirror::{Mirror, Snapshot};
+use super::numbers::{Clues, element_of};
+use super::protocol::{Handle, Place, Storage};
+use super::recorder::Shared;
+use super::space::{Serial, Space, Target};
+use super::spans::Span;
+use crate::job::{Address, ElementType};
+use crate::spirv::Scalar;
+
+/// A way in which a command reaches an allocation.
+#[derive(Clone, Copy)]
+pub(super) struct Use {
+    pub target: Target,
+    pub pointee: Option<Scalar>,
+    pub writable: bool,
+}
+
+/// The allocations that a command reaches, each with all its uses in one.
+pub(super) type Reach = IndexMap<Serial, Use>;
+
+/// How a command follows the addresses that it finds in memory.
+#[derive(Clone, Copy)]
+pub(super) struct Indirection {
+    pub context: Handle,
+    pub writes: bool,
+}
+
+pub(super) struct Memory<'a> {
+    shared: &'a Shared,
+    pub space: Space,
+    names: HashMap<Serial, String>,
+    mirrors: BTreeMap<Serial, Mirror>,
+    /// The room set aside for the final check of each buffer that is written.
+    reserved: HashMap<Serial, usize>,
+}
+
+impl<'a> Memory<'a> {
+    pub fn new(shared: &'a Shared) -> Self {
+        Self {
+            shared,
+            space: Space::default(),
+            names: HashMap::new(),
+            mirrors: BTreeMap::new(),
+            reserved: HashMap::new(),
+        }
+    }
+
+    /// The name of `target`'s buffer. A new one is named after `hint`.
+    pub fn name(&mut self, target: Target, hint: Option<&str>) -> String {
+        let new = || self.shared.draft().name_buffer(hint);
+        self.names.entry(target.serial).or_insert_with(new).clone()
+    }
+
+    /// The buffer that `target` is in, if the job has it.
+    pub fn mirror(&mut self, target: Target) -> Option<&mut Mirror> {
+        self.mirrors.get_mut(&target.serial)
+    }
+
+    /// The addresses in `bytes`, as the job spells them.
+    pub fn addresses_in(&mut self, bytes: &[u8], context: Handle) -> Vec<(Target, Address)> {
+        let found: Vec<_> = self.space.addresses_in(bytes, context).collect();
+        let spell = |(at, target): (usize, Target)| {
+            (
+                target,
+                Address {
+                    at,
+                    buffer: self.name(target, None),
+                    offset: target.offset,
+                },
+            )
+        };
+        found.into_iter().map(spell).collect()
+    }
+
+    /// Makes the job's buffers equal to what a command is about to find, if the recording has room
+    /// for that and for `command_bytes`.
+    pub fn prepare(
+        &mut self,
+        link: &mut Link,
+        uses: Vec<Use>,
+        indirection: Option<Indirection>,
+        command_bytes: usize,
+    ) -> Result<Reach, Halt> {
+        let (reach, snapshots) = self.read(link, uses, indirection)?;
+        let mut bytes = command_bytes;
+        let mut plans = Vec::new();
+        for ((serial, used), snapshot) in reach.iter().zip(snapshots) {
+            let stale = self
+                .mirrors
+                .get_mut(serial)
+                .map(|mirror| mirror.stale(&snapshot));
+            let reserve = (used.writable && !self.reserved.contains_key(serial))
+                .then_some(snapshot.bytes.len() + LINE_BYTES);
+            bytes += update_bytes(&snapshot, stale.as_deref()) + reserve.unwrap_or(0);
+            plans.push((
+                *used,
+                self.name(used.target, None),
+                snapshot,
+                stale,
+                reserve,
+            ));
+        }
+        let mut draft = self.shared.draft();
+        draft.afford(bytes)?;
+        for (used, name, snapshot, stale, reserve) in plans {
+            self.update(used, name, snapshot, &stale.unwrap_or_default(), &mut draft)?;
+            if let Some(bytes) = reserve {
+                self.reserved.insert(used.target.serial, bytes);
+                draft.reserved += bytes;
+            }
+        }
+        Ok(reach)
+    }
+
+    fn read(
+        &mut self,
+        link: &mut Link,
+        uses: Vec<Use>,
+        indirection: Option<Indirection>,
+    ) -> Result<(Reach, Vec<Snapshot>), Halt> {
+        let mut reach = Reach::new();
+        uses.into_iter().for_each(|used| add_use(&mut reach, used));
+        let mut snapshots = Vec::new();
+        let mut total = 0;
+        while let Some((_, used)) = reach.get_index(snapshots.len()) {
+            let base = used.target.base;
+            total += self.space.allocation(base).len as u64;
+            if total > self.shared.options.max_bytes {
+                return Err(Halt::Full);
+            }
+            let bytes = link.read(&self.space.contents(base))?;
+            let mut addresses = Vec::new();
+            if let Some(Indirection { context, writes }) = indirection {
+                addresses = self.addresses_in(&bytes, context);
+                for &(target, _) in &addresses {
+                    add_use(
+                        &mut reach,
+                        Use {
+                            target,
+                            pointee: None,
+                            writable: writes,
+                        },
+                    );
+                }
+            }
+            snapshots.push(Snapshot { bytes, addresses });
+        }
+        Ok((reach, snapshots))
+    }
+
+    fn update(
+        &mut self,
+        used: Use,
+        name: String,
+        snapshot: Snapshot,
+        stale: &[Span],
+        draft: &mut Draft,
+    ) -> Result<()> {
+        if let Some(mirror) = self.mirror(used.target) {
+            return mirror.update(&snapshot, stale, draft);
+        }
+        let host_visible = matches!(
+            self.space.allocation(used.target.base).storage,
+            Storage::HostUsm | Storage::Svm
+        );
+        let element = used.pointee.map_or(ElementType::U8, element_of);
+        self.mirrors.insert(
+            used.target.serial,
+            Mirror::new(name, element, host_visible, snapshot, draft)?,
+        );
+        Ok(())
+    }
+
+    /// Takes in what `kernel` left in the memory that it could write. On failure, nothing changes.
+    pub fn collect(
+        &mut self,
+        link: &mut Link,
+        reach: &Reach,
+        kernel: &Kernel,
+        context: Handle,
+    ) -> Result<(), Halt> {
+        let written = reach.values().filter(|used| used.writable);
+        let written =
+            written.map(|used| Ok((used, link.read(&self.space.contents(used.target.base))?)));
+        let written = written.collect::<Result<Vec<_>, Halt>>()?;
+        let mirrors = || reach.keys().map(|serial| &self.mirrors[serial]);
+        let floats: Vec<_> = mirrors()
+            .flat_map(Mirror::result_types)
+            .chain(kernel.floats.iter().copied())
+            .collect();
+        let may_store_addresses =
+            kernel.may(|access| access.stores_pointers) || mirrors().any(Mirror::holds_addresses);
+        let inputs: Vec<_> = reach
+            .keys()
+            .filter(|serial| self.mirrors[serial].result_types().next().is_some())
+            .collect();
+        let mut changed = Vec::new();
+        for (used, bytes) in written {
+            let addresses = may_store_addresses.then(|| {
+                self.space
+                    .addresses_in(&bytes, context)
+                    .map(|(at, _)| at)
+                    .collect()
+            });
+            let clues = Clues {
+                pointee: used.pointee,
+                floats: &floats,
+            };
+            if self
+                .mirror(used.target)
+                .is_some_and(|mirror| mirror.compute(bytes, addresses.unwrap_or_default(), &clues))
+            {
+                changed.push(used.target.serial);
+            }
+        }
+        for serial in inputs
+            .into_iter()
+            .filter(|serial| !changed.is_empty() && !changed.contains(serial))
+        {
+            self.mirrors.entry(*serial).and_modify(Mirror::consume);
+        }
+        Ok(())
+    }
+
+    /// Follows the program's release of an allocation.
+    pub fn release(&mut self, base: Place) -> Result<()> {
+        self.space
+            .release(base)
+            .map_or(Ok(()), |allocation| self.retire(allocation.serial))
+    }
+
+    /// Follows the end of the process.
+    pub fn release_all(&mut self) -> Result<()> {
+        Vec::from_iter(self.mirrors.keys().copied())
+            .into_iter()
+            .try_for_each(|serial| self.retire(serial))
+    }
+
+    fn retire(&mut self, serial: Serial) -> Result<()> {
+        self.names.remove(&serial);
+        let Some(mirror) = self.mirrors.remove(&serial) else {
+            return Ok(());
+        };
+        let mut draft = self.shared.draft();
+        draft.reserved -= self.reserved.remove(&serial).unwrap_or(0);
+        for check in mirror.checks(&mirror.whole(), &mut draft)? {
+            draft.add_final_check(check);
+        }
+        Ok(())
+    }
+}
+
+fn add_use(reach: &mut Reach, used: Use) {
+    let all = reach.entry(used.target.serial).or_insert(used);
+    // The pointer that is written through says most about the results.
+    if used.writable && !all.writable || all.pointee.is_none() {
+        all.pointee = used.pointee.or(all.pointee);
+    }
+    all.writable |= used.writable;
+}
+
+/// The most that a new buffer, or writes to the `stale` spans of an old one, add to the recording.
+fn update_bytes(snapshot: &Snapshot, stale: Option<&[Span]>) -> usize {
+    let pointers = snapshot.addresses.len() * LINE_BYTES;
+    match stale {
+        None => snapshot.bytes.len() + LINE_BYTES + pointers,
+        Some([]) => 0,
+        // Each write may follow a check of what it overwrites.
+        Some(spans) => {
+            spans
+                .iter()
+                .map(|span| 2 * (span.len() + LINE_BYTES))
+                .sum::<usize>()
+                + pointers
+        }
+    }
+}

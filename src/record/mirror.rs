@@ -1,0 +1,259 @@
+//! What a job's buffer holds after the steps so far, and the steps that keep it equal to the program's.
+//!
+//! However the program changed its memory, the change is found by comparing and becomes a `write`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Result;
+use super::draft::Draft;
+use super::numbers::{Clues, tolerance};
+use super::space::{ADDRESS, Target};
+use super::spans::{Span, differences, hull, overlap, without};
+use crate::job::format::{Buffer, Expect, Step, Write};
+use crate::job::{Address, ElementType};
+
+/// An allocation as just read from the program.
+pub(super) struct Snapshot {
+    pub bytes: Vec<u8>,
+    /// The device addresses in it that the next command may follow.
+    pub addresses: Vec<(Target, Address)>,
+}
+
+pub(super) struct Mirror {
+    pub name: String,
+    element: ElementType,
+    bytes: Vec<u8>,
+    /// The words that the job has relocated, and to where.
+    links: BTreeMap<usize, Target>,
+    /// The words that may hold an address, and so differ from run to run.
+    volatile: BTreeSet<usize>,
+    /// What kernels have computed, in order.
+    results: Vec<(Span, ElementType)>,
+    /// Whether the host can see it without a call.
+    host_visible: bool,
+    /// Whether only later kernels have used its results. Such scratch data may vary by device.
+    intermediate: bool,
+}
+
+impl Mirror {
+    /// Adds a buffer to the job.
+    pub fn new(
+        name: String,
+        hint: ElementType,
+        host_visible: bool,
+        snapshot: Snapshot,
+        draft: &mut Draft,
+    ) -> Result<Self> {
+        let Snapshot { bytes, addresses } = snapshot;
+        let element = if bytes.len().is_multiple_of(hint.size()) {
+            hint
+        } else {
+            ElementType::U8
+        };
+        let mut buffer = Buffer {
+            element: Some(element),
+            ..Buffer::default()
+        };
+        if is_zero(&bytes) {
+            buffer.shape = Some(vec![bytes.len() / element.size()].into());
+        } else {
+            buffer.file = Some(draft.folder.store(&name, &bytes)?);
+        }
+        let mut mirror = Self {
+            name,
+            element,
+            bytes,
+            links: BTreeMap::new(),
+            volatile: BTreeSet::new(),
+            results: Vec::new(),
+            host_visible,
+            intermediate: false,
+        };
+        buffer.pointers = mirror.link(&mirror.whole(), &addresses);
+        draft.add_buffer(&mirror.name, buffer);
+        Ok(mirror)
+    }
+
+    pub fn whole(&self) -> Span {
+        0..self.bytes.len()
+    }
+
+    pub fn holds_addresses(&self) -> bool {
+        !self.volatile.is_empty()
+    }
+
+    pub fn result_types(&self) -> impl Iterator<Item = ElementType> {
+        self.results.iter().map(|(_, element)| *element)
+    }
+
+    /// The spans that the job must write to equal `snapshot`.
+    pub fn stale(&mut self, snapshot: &Snapshot) -> Vec<Span> {
+        for (target, Address { at, .. }) in &snapshot.addresses {
+            // An address that the job has not relocated is wrong there, whatever its bytes.
+            if self.links.get(at) != Some(target) {
+                self.volatile.insert(*at);
+                self.bytes[*at] = !snapshot.bytes[*at];
+            }
+        }
+        differences(&self.bytes, &snapshot.bytes)
+    }
+
+    /// Writes the `stale` spans, having first checked the results that this destroys.
+    pub fn update(&mut self, snapshot: &Snapshot, stale: &[Span], draft: &mut Draft) -> Result<()> {
+        for span in stale {
+            for check in self.checks(span, draft)? {
+                draft.add_step(check);
+            }
+            let bytes = &snapshot.bytes[span.clone()];
+            self.overwrite(span.start, bytes, None);
+            let write = Write {
+                buffer: Some(self.name.clone()),
+                offset: span.start,
+                file: Some(draft.folder.store(&format!("{}-write", self.name), bytes)?),
+                pointers: self.link(span, &snapshot.addresses),
+                ..Write::default()
+            };
+            draft.add_step(Step::Write(write.into()));
+        }
+        Ok(())
+    }
+
+    /// Follows a step that puts `bytes` at `offset`. They have a type if they are a kernel's results.
+    pub fn overwrite(&mut self, offset: usize, bytes: &[u8], element: Option<ElementType>) {
+        let span = offset..offset + bytes.len();
+        self.bytes[span.clone()].copy_from_slice(bytes);
+        let covered = |at: &usize| span.start <= *at && at + ADDRESS <= span.end;
+        self.volatile.retain(|at| !covered(at));
+        self.links
+            .retain(|at, _| overlap(&(*at..at + ADDRESS), &span).is_none());
+        self.mark(span, element);
+    }
+
+    /// The bytes of `span`, and their type if they are results.
+    pub fn part(&self, span: Span) -> (Vec<u8>, Option<ElementType>) {
+        let result = self
+            .results
+            .iter()
+            .find(|(result, _)| overlap(result, &span).is_some());
+        (
+            self.bytes[span].to_vec(),
+            result.map(|(_, element)| *element),
+        )
+    }
+
+    /// Follows a kernel that left `bytes`, with addresses at the given places. Says whether it changed any.
+    pub fn compute(&mut self, bytes: Vec<u8>, addresses: Vec<usize>, clues: &Clues) -> bool {
+        let changed = hull(&differences(&self.bytes, &bytes));
+        let old = std::mem::replace(&mut self.bytes, bytes);
+        self.links
+            .retain(|&at, _| old[at..at + ADDRESS] == self.bytes[at..at + ADDRESS]);
+        self.volatile.extend(addresses);
+        // A result can equal what was there before.
+        let result = changed
+            .clone()
+            .or_else(|| self.results.is_empty().then(|| self.whole()));
+        if let Some(span) = result {
+            let element = clues.element(&self.bytes[span.clone()]);
+            self.mark(span, Some(element));
+        }
+        changed.is_some()
+    }
+
+    /// Notes that a kernel made other results out of this buffer's.
+    pub fn consume(&mut self) {
+        self.intermediate = !self.host_visible;
+    }
+
+    /// Notes that the host read it, so that its results matter from now on.
+    pub fn observe(&mut self) {
+        self.host_visible = true;
+        self.intermediate = false;
+    }
+
+    /// The `expect` steps for the results within `span`.
+    pub fn checks(&self, span: &Span, draft: &mut Draft) -> Result<Vec<Step>> {
+        let mut checks = Vec::new();
+        for (result, element) in self.results.iter().filter(|_| !self.intermediate) {
+            let extent = match &self.results[..] {
+                [_] if *span == self.whole() => Some(span.clone()),
+                _ => overlap(result, span),
+            };
+            let Some(extent) = extent else { continue };
+            let tolerance = tolerance(*element, &self.bytes[result.clone()]);
+            for part in without(&extent, self.volatile.iter().map(|&at| at..at + ADDRESS)) {
+                checks.extend(self.check(part, *element, tolerance, draft)?);
+            }
+        }
+        Ok(checks)
+    }
+
+    fn check(
+        &self,
+        span: Span,
+        element: ElementType,
+        tolerance: Option<(f64, f64)>,
+        draft: &mut Draft,
+    ) -> Result<Option<Step>> {
+        let size = element.size();
+        let span = span.start.next_multiple_of(size)..span.end / size * size;
+        if span.is_empty() {
+            return Ok(None);
+        }
+        let expect = Expect {
+            buffer: self.name.clone(),
+            offset: (span != self.whole()).then_some(span.start),
+            element: (element != self.element).then_some(element),
+            file: Some(
+                draft
+                    .folder
+                    .store(&format!("{}-want", self.name), &self.bytes[span])?,
+            ),
+            rtol: tolerance.map(|(rtol, _)| rtol),
+            atol: tolerance.map(|(_, atol)| atol),
+            ..Expect::default()
+        };
+        Ok(Some(Step::Expect(expect.into())))
+    }
+
+    /// Relocates the addresses within `span`, and gives them counted from its start.
+    fn link(&mut self, span: &Span, addresses: &[(Target, Address)]) -> Vec<Address> {
+        let within = addresses
+            .iter()
+            .filter(|(_, address)| span.contains(&address.at));
+        let link = |(target, address): &(Target, Address)| {
+            self.links.insert(address.at, *target);
+            self.volatile.insert(address.at);
+            Address {
+                at: address.at - span.start,
+                ..address.clone()
+            }
+        };
+        within.map(link).collect()
+    }
+
+    /// Makes `span` a result of this type, or no result.
+    fn mark(&mut self, span: Span, element: Option<ElementType>) {
+        let rest = |(old, element): (Span, _)| {
+            without(&old, [span.clone()])
+                .into_iter()
+                .map(move |part| (part, element))
+        };
+        self.results = self.results.drain(..).flat_map(rest).collect();
+        let Some(element) = element else { return };
+        self.intermediate = false;
+        self.results.push((span, element));
+        self.results.sort_by_key(|(span, _)| span.start);
+        self.results
+            .dedup_by(|(later, later_type), (earlier, earlier_type)| {
+                let merges = later_type == earlier_type;
+                if merges {
+                    earlier.end = later.end;
+                }
+                merges
+            });
+    }
+}
+
+pub(super) fn is_zero(bytes: &[u8]) -> bool {
+    bytes.iter().all(|byte| *byte == 0)
+}
