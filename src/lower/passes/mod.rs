@@ -24,8 +24,9 @@ pub fn run(kernel: &mut Kernel, target: &Target) -> Result<()> {
     groups::run(kernel, target)?;
     copies::run(kernel);
     spaces::run(kernel);
-    if !target.generic_space {
-        simplify::run(kernel);
+    simplify::run(kernel);
+    // Intel's CPU driver has generic pointers, but its `to_local` accepts every one of them.
+    if !target.generic_space || kernel.any(|used| matches!(used.op, Op::IsIn(_))) {
         tags::run(kernel);
     }
     atomics::run(kernel, target);

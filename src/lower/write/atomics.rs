@@ -95,7 +95,7 @@ impl Writer<'_, '_> {
                     "acq_rel"
                 };
                 format!(
-                    "asm volatile(\"fence.{order}.{};\" ::: \"memory\");",
+                    "__asm__ volatile(\"fence.{order}.{};\" ::: \"memory\");",
                     ptx_scope(scope)
                 )
             }
@@ -215,20 +215,9 @@ impl Writer<'_, '_> {
             .map(|operand| format!(", \"{register}\"({operand})"))
             .collect();
         self.line(format!(
-            "asm volatile(\"{code}\" : {output} : \"l\"((ulong){}){inputs} : \"memory\");",
+            "__asm__ volatile(\"{code}\" : {output} : \"l\"((ulong){}){inputs} : \"memory\");",
             access.pointer
         ));
-    }
-
-    pub(super) fn is_in_ptx(&mut self, value: Value, spaces: Spaces) {
-        let pointer = self.expression(self.kernel[value].args[0]).operand();
-        let space = ptx_space(spaces.without(Spaces::CONSTANT));
-        let code = format!("{{ .reg .pred p; isspacep{space} p, %1; selp.u32 %0, 1, 0, p; }}");
-        let (word, result) = (self.temporary(Type::I32), self.declare(value));
-        self.line(format!(
-            "asm(\"{code}\" : \"=r\"({word}) : \"l\"((ulong){pointer}));"
-        ));
-        self.line(format!("{result} = {word};"));
     }
 }
 
@@ -254,7 +243,6 @@ fn ptx_space(spaces: Spaces) -> &'static str {
     match spaces {
         Spaces::GLOBAL => ".global",
         Spaces::LOCAL => ".shared",
-        Spaces::PRIVATE => ".local",
         _ => "",
     }
 }

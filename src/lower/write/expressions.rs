@@ -6,7 +6,7 @@
 use super::function::Writer;
 use super::names;
 use crate::lower::ir::{
-    Conversion, FloatOp, Instruction, IntOp, Op, Query, Relation, Rounding, Spaces, Type, Value,
+    Conversion, FloatOp, Instruction, IntOp, Op, Query, Relation, Rounding, Type, Value,
 };
 use crate::spirv::OpenClOp;
 
@@ -218,10 +218,6 @@ impl Writer<'_, '_> {
                 self.call(&constructor, args)
             }
             Op::Offset(stride) => self.offset(args[0], args[1], stride),
-            Op::IsIn(spaces) => {
-                let function = format!("to_{}", names::space(spaces.without(Spaces::CONSTANT)));
-                Expression::compound(format!("{} != 0", self.call(&function, args).text))
-            }
             Op::SubGroup(query) => self.call(names::sub_group_query(query), &[]),
             _ => unreachable!("the passes left {op:?}"),
         }
@@ -309,7 +305,7 @@ impl Writer<'_, '_> {
             let source = if from == Type::BOOL {
                 source.cast("int")
             } else {
-                source
+                source.clone()
             };
             Expression::atom(format!(
                 "convert_{name}{saturation}{rounding}({})",
@@ -318,6 +314,10 @@ impl Writer<'_, '_> {
         };
         match to {
             Type::Int(_) if conversion.to_signed || !to.is_regular() => converted.unsigned(to),
+            Type::I64 if matches!(from, Type::Int(_)) && !conversion.saturate => Expression {
+                signed: Some(Box::new(source.cast("long"))),
+                ..converted
+            },
             _ => converted,
         }
     }
@@ -371,8 +371,8 @@ impl Writer<'_, '_> {
             _ => &spelt,
         };
         let second_result = match op {
-            fract | modf => self.program.type_name(call.ty),
-            frexp | lgamma_r | remquo => "int".into(),
+            fract | modf => call.ty,
+            frexp | lgamma_r | remquo => Type::I32,
             _ => {
                 let exponent = matches!(op, ldexp | pown | rootn);
                 return self.typed_call(function, call, |position| {
@@ -380,9 +380,22 @@ impl Writer<'_, '_> {
                 });
             }
         };
+        let unused = self.temporary(second_result);
+        self.call_into(op, &call.args, &unused, second_result)
+    }
+
+    /// Calls a function that stores a second result, of type `ty`, in `variable`.
+    pub(super) fn call_into(
+        &mut self,
+        op: OpenClOp,
+        args: &[Value],
+        variable: &str,
+        ty: Type,
+    ) -> Expression {
+        let cast = if ty.is_float() { "" } else { "(private int *)" };
         Expression::atom(format!(
-            "{function}({}, &({second_result}){{0}})",
-            self.arguments(&call.args, |_| false)
+            "{op:?}({}, {cast}&{variable})",
+            self.arguments(args, |_| false)
         ))
     }
 

@@ -141,11 +141,10 @@ impl Writer<'_, '_> {
         let parameters: Vec<_> = parameters
             .map(|(index, value)| self.parameter(*value, format!("arg{index}")))
             .collect();
-        text + &names::wrapped(
-            &format!("kernel void {name}(\n{INDENT}"),
-            parameters,
-            INDENT,
-        ) + ")"
+        format!(
+            "{text}kernel void {name}(\n{})",
+            names::wrapped(INDENT, parameters, INDENT)
+        )
     }
 
     fn parameter(&mut self, value: Value, name: String) -> String {

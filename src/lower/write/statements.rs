@@ -31,14 +31,17 @@ impl Writer<'_, '_> {
             Op::Assume => self.call("__builtin_assume", args),
             Op::Print => self.call("printf", args),
             Op::SecondResult(op) if op != OpenClOp::sincos => return self.second_result(value, op),
-            Op::IsIn(spaces) if self.program.target.has_ptx() => {
-                return self.is_in_ptx(value, spaces);
-            }
             _ => self.compute(instruction),
+        };
+        // An address is mostly casts, which an access through it drops.
+        let room = if matches!(op, Op::Offset(_)) {
+            2 * MAX_INLINE_LENGTH
+        } else {
+            MAX_INLINE_LENGTH
         };
         if *ty == Type::Void {
             self.line(format!("{};", expression.text));
-        } else if self.inlinable[value.index()] && expression.text.len() <= MAX_INLINE_LENGTH {
+        } else if self.inlinable[value.index()] && expression.text.len() <= room {
             self.expressions[value.index()] = Some(expression);
         } else {
             let name = self.declare(value);
@@ -166,15 +169,16 @@ impl Writer<'_, '_> {
 
     fn warp(&mut self, value: Value, op: WarpOp) {
         let args = &self.kernel[value].args;
+        let cast = if op == WarpOp::Ballot { "(uint)" } else { "" };
         let inputs: Vec<_> = args
             .iter()
-            .map(|arg| format!("\"r\"((uint){})", self.expression(*arg).operand()))
+            .map(|arg| format!("\"r\"({cast}{})", self.expression(*arg).operand()))
             .collect();
         let inputs = inputs.join(", ");
         let code = match op {
             WarpOp::Sync => {
                 return self.line(format!(
-                    "asm volatile(\"bar.warp.sync %0;\" :: {inputs} : \"memory\");"
+                    "__asm__ volatile(\"bar.warp.sync %0;\" :: {inputs} : \"memory\");"
                 ));
             }
             WarpOp::Shuffle(mode) => format!("shfl.sync.{mode}.b32 %0, %1, %2, %3, %4;"),
@@ -184,16 +188,15 @@ impl Writer<'_, '_> {
         };
         let result = self.declare(value);
         self.line(format!(
-            "asm volatile(\"{code}\" : \"=r\"({result}) : {inputs});"
+            "__asm__ volatile(\"{code}\" : \"=r\"({result}) : {inputs});"
         ));
     }
 
     fn second_result(&mut self, value: Value, op: OpenClOp) {
         let Instruction { ty, args, .. } = &self.kernel[value];
-        let args = self.arguments(args, |_| false);
         let result = self.declare(value);
-        let cast = if ty.is_float() { "" } else { "(int *)" };
-        self.line(format!("{op:?}({args}, {cast}&{result});"));
+        let call = self.call_into(op, args, &result, *ty);
+        self.line(format!("{};", call.text));
     }
 }
 
