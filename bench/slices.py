@@ -75,7 +75,9 @@ class Floor:
         self.program = lab("peers") / "floor"
         self.kept = kept
         times = json.loads(kept.read_text()) if kept and kept.exists() else {}
-        self.known = {key: Build(outcome, seconds, True) for key, (outcome, seconds) in times.items()}
+        self.known = {
+            key: Build(outcome, seconds, True) for key, (outcome, seconds) in times.items()
+        }
 
     def build(self, module: Path, symbol: str) -> Build:
         return timed([self.program, "build", module, symbol], self.env)
@@ -95,7 +97,9 @@ def images_of(path: Path) -> list[list[Kernel]]:
     """The kernels of each SPIR-V image that has any, in an order that only their symbols decide."""
     images = json.loads(output([OFFLOAD, "inspect", path, "--json"]))["files"][0]["images"]
     return sorted(
-        sorted(Kernel(kernel["symbol"], kernel["short"], image["index"]) for kernel in image["kernels"])
+        sorted(
+            Kernel(kernel["symbol"], kernel["short"], image["index"]) for kernel in image["kernels"]
+        )
         for image in images
         if image["format"] == "spirv" and image["kernels"]
     )
@@ -135,7 +139,9 @@ def valid(floor: Floor, folder: Path) -> bool:
             wrong += whole.outcome == "built"
             excused += whole.outcome != "built"
     measured = f"{built} built, {excused} did not and nor did their image, {wrong} only the image"
-    return row("Slices of 200 corpus kernels", measured, "each builds where its image does", not wrong)
+    return row(
+        "Slices of 200 corpus kernels", measured, "each builds where its image does", not wrong
+    )
 
 
 def speed_up(floor: Floor, folder: Path, path: Path, kernels: list[Kernel]) -> tuple[float, str]:
@@ -149,7 +155,9 @@ def speed_up(floor: Floor, folder: Path, path: Path, kernels: list[Kernel]) -> t
         part = timed(command, floor.env)
         print(f"image {kernel.image}, {kernel.short}: kernel {part}; image {whole}", flush=True)
         if whole.outcome != "failed":
-            ratios.append(whole.seconds / (part.seconds if part.outcome == "built" else CAP_SECONDS))
+            ratios.append(
+                whole.seconds / (part.seconds if part.outcome == "built" else CAP_SECONDS)
+            )
             capped["images"] += whole.outcome == "capped"
             capped["kernels"] += part.outcome == "capped"
     mean = statistics.geometric_mean(ratios)
@@ -158,7 +166,9 @@ def speed_up(floor: Floor, folder: Path, path: Path, kernels: list[Kernel]) -> t
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("parts", nargs="*")
     parser.add_argument("--peer-times", type=Path)
     args = parser.parse_args()

@@ -2,10 +2,8 @@
 
 use super::images::Subject;
 use super::{Finding, Rule};
-use crate::image::{Aspect, Image, Kernel, demangle};
+use crate::image::{Aspect, DEVICE_REQUIREMENTS, Image, Kernel, demangle};
 use crate::spirv::{self, Frame, Scalar};
-
-const DEVICE_REQUIREMENTS: &str = "SYCL/device requirements";
 
 pub(super) fn check(subject: &Subject, denied: &[Aspect]) -> spirv::Result<Vec<Finding>> {
     let mut findings = Vec::new();

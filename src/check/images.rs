@@ -7,11 +7,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::conflicts::{self, Variant};
 use super::{Finding, Rule, Scope, aspects, imports};
 use crate::container::property::in_set;
-use crate::image::{self, Cause, Format, Image, Kernel, Properties, Property, variable_name};
+use crate::image::{
+    self, Cause, Format, Image, Kernel, Properties, Property, SPEC_CONSTANTS, variable_name,
+};
 use crate::spirv::{self, Module};
 use crate::text::counted;
 
-const SPEC_CONSTANTS: &str = "SYCL/specialization constants";
 const REBUILD: &str = "rebuild from clean with one compiler release: the image's properties and its code come from different builds";
 
 /// One image, ready to be checked.

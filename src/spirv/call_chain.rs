@@ -123,13 +123,16 @@ impl Module {
 
     fn place(&self, line: Instruction) -> Option<String> {
         let (file, number) = match self.debug_record(line) {
+            // DPC++ names the file directly, where the specification has a `DebugSource`.
             Some(Record {
                 arguments: &[source, number, ..],
                 ..
-            }) => (
-                *self.debug_definition(source)?.arguments.first()?,
-                self.constant(number)?,
-            ),
+            }) => {
+                let file = self
+                    .debug_definition(source)
+                    .and_then(|source| source.arguments.first());
+                (file.copied().unwrap_or(source), self.constant(number)?)
+            }
             _ => (line.operand(0).ok()?, line.operand(1).ok()?.into()),
         };
         Some(format!("{}:{number}", self.debug_string(file)?))
