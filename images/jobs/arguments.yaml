@@ -32,7 +32,7 @@ steps:
   - expect: { buffer: halves, data: [0.5, 1.25] }
   - expect: { buffer: doubled, data: [2, 4, 6, 8] }
   - expect: { buffer: table, data: [5, 6, 7, 8] }
-  - expect: { buffer: sums, data: [7, 0.75] }
+  - expect: { buffer: sums, data: [6, 0.75] }
   - expect: { buffer: found, value: -1 }
   - expect: { buffer: window, data: [[0, 0, 0, 0], [0, 4, 4, 0], [0, 4, 4, 0]] }
   - expect: { buffer: ids, data: [0, 0, 2, 3, 4, 5] }

@@ -103,7 +103,7 @@ fn parse<T: DeserializeOwned>(yaml: impl Read) -> Result<T, Error> {
         },
     };
     serde_saphyr::from_reader_with_options(yaml, options).map_err(|error| {
-        use serde_saphyr::Error::{SerdeUnknownField, SerdeUnknownVariant};
+        use serde_saphyr::Error::{InvalidScalar, SerdeUnknownField, SerdeUnknownVariant};
         use serde_saphyr::MessageFormatter;
         let message = match &error {
             SerdeUnknownField {
@@ -112,6 +112,10 @@ fn parse<T: DeserializeOwned>(yaml: impl Read) -> Result<T, Error> {
             SerdeUnknownVariant {
                 variant, expected, ..
             } => unknown("type", variant, expected.iter().copied()),
+            InvalidScalar {
+                ty: "u64" | "usize",
+                ..
+            } => "a whole number that is not negative goes here".into(),
             other => serde_saphyr::UserMessageFormatter
                 .format_message(other)
                 .into_owned(),

@@ -35,6 +35,17 @@ pub(super) enum Work<'a> {
     Other(Command<'a>),
 }
 
+impl Work<'_> {
+    /// Whether the host waits for it. Its lane is [finished](Lanes::finish) first, so that a
+    /// kernel's fault is not taken for its own.
+    pub fn blocks(&self) -> bool {
+        matches!(
+            self,
+            Self::Other(Command::Read { .. } | Command::Write { .. })
+        )
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Lanes {
     context: Context,
@@ -161,22 +172,14 @@ impl Lanes {
 
     /// Queues the command numbered `id`.
     pub fn enqueue(&mut self, lane: usize, id: u64, label: &Label, work: Work<'_>) -> Result<()> {
-        let blocks = matches!(
-            work,
-            Work::Other(Command::Read { .. } | Command::Write { .. })
-        );
+        let blocks = work.blocks();
         let is_launch = matches!(work, Work::Launch(_));
         let event = match work {
             Work::Launch(launch) => self.launch(lane, label, launch)?,
-            Work::Other(command) => {
-                if blocks {
-                    self.flush()?;
-                }
-                self.lanes[lane]
-                    .queue
-                    .enqueue(command, &[], self.timed)?
-                    .map(Arc::new)
-            }
+            Work::Other(command) => self.lanes[lane]
+                .queue
+                .enqueue(command, &[], self.timed)?
+                .map(Arc::new),
         };
         let state = &mut self.lanes[lane];
         state.last = state.last.max(id);
@@ -263,16 +266,11 @@ impl Lanes {
         Ok(())
     }
 
-    /// Starts every lane, so that they overlap while the host waits for one.
-    pub fn flush(&self) -> Result<()> {
-        self.lanes
-            .iter()
-            .filter(|lane| lane.last > lane.finished)
-            .try_for_each(|lane| lane.queue.flush())
-    }
-
-    /// Waits for all that `lane` holds.
+    /// Waits for all that `lane` holds, and lets the other lanes run meanwhile.
     pub fn finish(&mut self, lane: usize) -> Result<()> {
+        for busy in self.lanes.iter().filter(|lane| lane.last > lane.finished) {
+            busy.queue.flush()?;
+        }
         self.lanes[lane].queue.finish()?;
         self.note_idle(lane)
     }

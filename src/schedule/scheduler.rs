@@ -293,10 +293,12 @@ impl Scheduler {
                 }
             }
         }
-        let queued = self
-            .lanes
-            .order(lane, &dependencies)
-            .and_then(|()| self.lanes.enqueue(lane, node.id, label, work));
+        let queued = self.lanes.order(lane, &dependencies).and_then(|()| {
+            if work.blocks() {
+                self.finish_lane(lane);
+            }
+            self.lanes.enqueue(lane, node.id, label, work)
+        });
         self.scratch = dependencies;
         queued.map_err(|cause| Error::Failed {
             command: label.clone(),
@@ -347,9 +349,9 @@ impl Scheduler {
             self.graph.remove(read.node, &[read.span.buffer.read()]);
             let lane = self.lanes.choose(&read.dependencies);
             match self.copy_back(lane, &read) {
-                Ok(bytes) => _ = self.arrived.insert(read.node.id, bytes),
-                // A kernel's fault surfaces in the next call that waits.
-                Err(cause) if self.lanes.finish(lane).is_err() => self.device_failed(lane, cause),
+                Ok(bytes) => self
+                    .arrived
+                    .extend(bytes.map(|bytes| (read.node.id, bytes))),
                 Err(cause) => self.errors.push(Error::Failed {
                     command: read.label,
                     cause,
@@ -358,9 +360,13 @@ impl Scheduler {
         }
     }
 
-    fn copy_back(&mut self, lane: usize, read: &PendingRead) -> opencl::Result<Vec<u8>> {
-        let mut bytes = vec![0; read.span.len];
+    /// The bytes, unless what should have written them failed.
+    fn copy_back(&mut self, lane: usize, read: &PendingRead) -> opencl::Result<Option<Vec<u8>>> {
         self.lanes.order(lane, &read.dependencies)?;
+        if !self.finish_lane(lane) {
+            return Ok(None);
+        }
+        let mut bytes = vec![0; read.span.len];
         if !bytes.is_empty() {
             let from = self.allocated(read.span.buffer).at(read.span.offset);
             self.lanes.enqueue(
@@ -374,7 +380,7 @@ impl Scheduler {
             )?;
         }
         self.check_guards(lane, read.span.buffer)?;
-        Ok(bytes)
+        Ok(Some(bytes))
     }
 
     fn check_guards(&mut self, lane: usize, buffer: Resource) -> opencl::Result<()> {
@@ -383,6 +389,14 @@ impl Scheduler {
                 .extend(buffer.check_guards(self.lanes.queue(lane))?);
         }
         Ok(())
+    }
+
+    /// Waits for `lane`, which is where a kernel's fault surfaces, and says whether all went well.
+    fn finish_lane(&mut self, lane: usize) -> bool {
+        self.lanes
+            .finish(lane)
+            .map_err(|cause| self.device_failed(lane, cause))
+            .is_ok()
     }
 
     /// Reports, once, that the device stopped in `lane`. No later command runs.
@@ -400,12 +414,8 @@ impl Scheduler {
     /// Waits for every command, without checking guards or reporting.
     pub fn finish(&mut self) {
         self.read_until(self.last_id);
-        // A queue that cannot be started cannot be finished either, which is reported next.
-        let _ = self.lanes.flush();
         for lane in 0..self.lanes.len() {
-            if let Err(cause) = self.lanes.finish(lane) {
-                self.device_failed(lane, cause);
-            }
+            self.finish_lane(lane);
         }
         self.graph.clear();
         self.barrier = None;

@@ -3,4 +3,9 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod arguments;
+mod failures;
+mod files;
+mod jobs;
+mod reports;
 mod scheduler;

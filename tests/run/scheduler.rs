@@ -31,7 +31,7 @@ struct Rig {
 impl Rig {
     fn new(backend: &Arc<Recording>) -> Self {
         let context = backend.context();
-        Self::with(&context, &kernels(&context), Settings::default())
+        Self::with(&context, &kernels(&context), unguarded())
     }
 
     fn with(context: &Context, kernels: &[Kernel; 2], settings: Settings) -> Self {
@@ -71,6 +71,14 @@ impl Rig {
     fn mix(&mut self, name: &str, out: Resource, input: Resource) -> Result<(), Error> {
         let launch = self.launch(0, out, input, 1);
         self.scheduler.submit(&label(name), Task::Launch(&launch))
+    }
+}
+
+/// The inert backend has no memory, so guards would never read back intact.
+fn unguarded() -> Settings {
+    Settings {
+        guards: false,
+        ..Settings::default()
     }
 }
 
@@ -229,7 +237,7 @@ fn an_event_from_a_failed_launch_or_barrier_is_never_touched() {
                 &kernels(&context),
                 Settings {
                     timed: true,
-                    ..Settings::default()
+                    ..unguarded()
                 },
             );
             let [input, out] = rig.buffers();
@@ -309,7 +317,7 @@ fn random_graphs_equal_running_in_order() {
     let backend = Recording::real();
     let context = backend.context();
     let kernels = kernels(&context);
-    for seed in 0..24 {
+    for seed in 0..60 {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut rig = Rig::with(
             &context,
@@ -332,12 +340,7 @@ fn random_graphs_equal_running_in_order() {
             };
             let (name, value) = (Label::new(step, "step"), random.u32(..));
             let (target, bytes) = (whole(buffers[out]), value.to_le_bytes().repeat(ITEMS));
-            let launch = rig.launch(
-                random.usize(..2),
-                buffers[out],
-                buffers[input],
-                value % 3000,
-            );
+            let launch = rig.launch(random.usize(..2), buffers[out], buffers[input], value % 500);
             let (task, result) = match random.u32(..40) {
                 0 => (Task::Barrier, model[out]),
                 1 => (Task::Write(target, &bytes), value),
@@ -349,7 +352,7 @@ fn random_graphs_equal_running_in_order() {
                 }
                 _ => (
                     Task::Launch(&launch),
-                    mix(model[out], model[input], value % 3000),
+                    mix(model[out], model[input], value % 500),
                 ),
             };
             rig.scheduler.submit(&name, task).unwrap();

@@ -103,7 +103,9 @@ impl Driver {
                                 after,
                                 event
                             )
-                        )
+                        )?;
+                        // A blocking write only promises to have taken the bytes. Intel's CPU driver stores them later.
+                        checked!(self, clFinish(queue))
                     }
                     kind => self.copy(context, order, kind, BLOCKING, [from, to.address()], len),
                 }
