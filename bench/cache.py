@@ -80,35 +80,35 @@ class Application:
     release: str
     spec: tuple[str, ...] = ()
 
-    def first_run(self, work: Path) -> tuple[bool, float, float]:
-        """Whether it compiles nothing and prints the same; its cold and its first run's times."""
+    def first_run(self, work: Path) -> tuple[bool, list[float]]:
+        """Whether it compiles nothing and prints the same, and its times: cold, on its first run
+        from our entries, and from entries that DPC++ wrote itself, which is the best possible."""
         prefix = lab(self.release)
         cold = {
             **os.environ,
             "LD_LIBRARY_PATH": str(prefix / "lib"),
             "OCL_ICD_VENDORS": str(prefix / "etc/OpenCL/vendors"),
         }
-        filled, fresh = work / "filled", work / "fresh"
-        shutil.rmtree(filled, ignore_errors=True)
+        filled, fresh = Path(tempfile.mkdtemp(dir=work)), work / "fresh"
         built = report("build", self.path, "--sycl-cache", filled, *self.spec, env=cold)
-        warm = {**cold, **built["environment"], "SYCL_CACHE_DIR": str(fresh)}
+        ours = {**cold, **built["environment"], "SYCL_CACHE_DIR": str(fresh)}
+        theirs = {**ours, "SYCL_CACHE_DIR": tempfile.mkdtemp(dir=work)}
 
-        def refill() -> None:
+        def run(env: Env) -> tuple[subprocess.CompletedProcess[str], float]:
             shutil.rmtree(fresh, ignore_errors=True)
             shutil.copytree(filled, fresh)
+            start = time.perf_counter()
+            done = attempt([self.path], env)
+            done.check_returncode()
+            return done, (time.perf_counter() - start) * 1e3
 
-        def first() -> float:
-            refill()
-            return wall_ms([self.path], warm)
-
-        refill()
-        traced = attempt([self.path], {**warm, "SYCL_CACHE_TRACE": "1"})
+        traced = run({**ours, "SYCL_CACHE_TRACE": "1"})[0]
         trace = traced.stderr + traced.stdout
         hit = "using cached device binary" in trace and "has been cached" not in trace
-        refill()
-        same = output([self.path], warm) == output([self.path], cold)
-        cold_ms, first_ms = in_turn(5, lambda: wall_ms([self.path], cold), first)
-        return hit and same, cold_ms, first_ms
+        same = run(ours)[0].stdout == run(cold)[0].stdout
+        run(theirs)
+        times = in_turn(5, lambda: run(cold)[1], lambda: run(ours)[1], lambda: run(theirs)[1])
+        return hit and same, times
 
 
 def applications(work: Path) -> list[Application]:
@@ -134,10 +134,13 @@ def dpcpp(work: Path) -> bool:
     """Unmodified programs, on their first run after `build --sycl-cache`."""
     hits, ratios = [], []
     for application in applications(work):
-        hit, cold_ms, first_ms = application.first_run(work)
+        hit, (cold_ms, first_ms, own_ms) = application.first_run(work)
         hits.append(hit)
         ratios.append(cold_ms / first_ms)
-        print(f"  {application.path.name}: {cold_ms:.0f} ms cold, {first_ms:.0f} ms, hit: {hit}")
+        print(
+            f"  {application.path.name}: {'hit' if hit else 'MISS'}; {cold_ms:.0f} ms cold, "
+            f"{first_ms:.0f} ms first, {own_ms:.0f} ms from DPC++'s own entries"
+        )
     # These compile little or nothing when cold, so they are checked but not timed against a target.
     for name in ("image-aot", "importer", "globals", "output"):
         hits.append(Application(IMAGES / f"{name}.bin", "intel").first_run(work)[0])

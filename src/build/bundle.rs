@@ -173,10 +173,8 @@ impl Bundle<Input> {
     pub fn build(&self, builder: &Builder, options: &str) -> Result<Bundle<Executable>> {
         self.advance(options, |recipe, kernels| {
             let served = builder.obtain(recipe, vec![kernels.into()])?.remove(0);
-            Ok((
-                served.keys,
-                Executable(served.program.expect("every cohort was served")),
-            ))
+            let state = Executable(served.deliver().clone());
+            Ok((served.keys, state))
         })
     }
 

@@ -85,6 +85,12 @@ impl Values {
                     "cannot set the constant `{name}` to {value}: {problem}"
                 ))
             };
+            if properties.spec_constants_baked {
+                return Err(refuse(format!(
+                    "{} was compiled with the defaults fixed",
+                    unit.image
+                )));
+            }
             for image in &unit.linked {
                 if find(image.properties()?, name)?.is_some() {
                     return Err(refuse(format!(

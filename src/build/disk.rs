@@ -65,6 +65,13 @@ fn holds(program: &StoredProgram, kernels: &[Key]) -> bool {
     kernels.iter().all(|kernel| held.contains(kernel))
 }
 
+/// Counts kernels that had to be built, given how many there were for each reason.
+pub(super) fn count_misses(cache: &Cache, misses: impl Iterator<Item = (usize, Miss)>) {
+    cache.count(|counters| {
+        misses.for_each(|(kernels, reason)| counters.miss(reason, kernels as u64))
+    });
+}
+
 /// A program that has just been built.
 pub(super) struct Fresh<'a> {
     pub device: &'a str,

@@ -77,7 +77,7 @@ impl Globals {
         };
         let mut done = HashSet::new();
         for kernel in kernels {
-            if kernel.program().route == Route::Source {
+            if kernel.choice.route() == Route::Source {
                 globals.add_buffers(kernel)?;
                 continue;
             }

@@ -140,10 +140,7 @@ impl Imports {
 }
 
 fn find_exporter(symbol: &str, binaries: &[Binary]) -> Option<Arc<Image>> {
-    let images = binaries
-        .iter()
-        .flat_map(Binary::images)
-        .filter(|image| image.format() == Format::Spirv);
+    let images = binaries.iter().flat_map(Binary::images);
     // Most exports are in images without kernels, and trying those first spares decoding the rest.
     let (libraries, others): (Vec<_>, Vec<_>) =
         images.partition(|image| image.kernels().is_empty());
@@ -155,7 +152,7 @@ fn find_exporter(symbol: &str, binaries: &[Binary]) -> Option<Arc<Image>> {
     libraries
         .into_iter()
         .chain(others)
-        .find(|image| exports(image, symbol) && portable(image))
+        .find(|image| exports(image, symbol) && image.format() == Format::Spirv && portable(image))
         .cloned()
 }
 

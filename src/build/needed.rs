@@ -111,12 +111,12 @@ impl Dynamic {
                     .filter(|inside| *inside < segment.p_filesz(LE))?;
                 segment.p_offset(LE).checked_add(inside)
             })?;
-        let end = data.len().ok()?;
+        let text = data
+            .read_bytes_at(start, values(elf::DT_STRSZ).next()?)
+            .ok()?;
         let strings = |tag| {
-            values(tag).filter_map(|offset| {
-                data.read_bytes_at_until(start.checked_add(offset)?..end, 0)
-                    .ok()
-            })
+            values(tag)
+                .filter_map(|offset| text.get(offset as usize..)?.split(|byte| *byte == 0).next())
         };
         let origin = path.parent()?;
         let folders = |tag| {

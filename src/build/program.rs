@@ -1,6 +1,7 @@
 //! Executable programs and their kernels.
 
 use std::collections::HashMap;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
@@ -39,6 +40,8 @@ pub struct Built {
     entries: HashMap<Key, Arc<Entry>>,
     /// `None` where kernels are not to be cached.
     kernels: Option<Mutex<HashMap<Key, Kernel>>>,
+    /// Whether a caller has been given it. Choosing an image may load it before that.
+    pub(super) delivered: AtomicBool,
     /// What a native image's globals held before any launch.
     pub(super) initial_values: Mutex<HashMap<String, Bytes>>,
 }
@@ -66,6 +69,7 @@ impl Built {
             program,
             entries: kernels.iter().filter_map(entry).collect(),
             kernels: Some(Mutex::default()),
+            delivered: AtomicBool::new(false),
             initial_values: Mutex::default(),
         }
     }

@@ -1,6 +1,7 @@
 //! Whether a device can run an image, and how the code should reach its driver.
 
 use std::fmt;
+use std::sync::LazyLock;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -65,10 +66,18 @@ pub fn route_of(device: &DeviceInfo) -> Route {
 /// Lower ranks are tried first.
 pub(super) fn rank(image: &Image, device: &DeviceInfo, choice: RouteChoice) -> u8 {
     match image.format() {
+        _ if has_baked_constants(image) => 2,
         Format::Spirv => 1,
         _ if choice == RouteChoice::Auto && is_native(image, device) => 0,
         _ => 2,
     }
+}
+
+/// Whether it is the copy of another image in which constants can no longer be set.
+pub(super) fn has_baked_constants(image: &Image) -> bool {
+    image
+        .properties()
+        .is_ok_and(|properties| properties.spec_constants_baked)
 }
 
 pub(super) fn is_native(image: &Image, device: &DeviceInfo) -> bool {
@@ -150,11 +159,19 @@ fn has_aspect(device: &DeviceInfo, aspect: Aspect) -> bool {
         }
         "ext_intel_esimd" => device.vendor() == Vendor::IntelGpu,
         "ext_intel_matrix" => {
-            device.vendor() == Vendor::IntelCpu
+            device.vendor() == Vendor::IntelCpu && host_has_amx()
                 || device.has("cl_intel_subgroup_matrix_multiply_accumulate")
         }
         name => !name.starts_with("ext_oneapi_bindless") && !name.starts_with("ext_oneapi_cuda"),
     }
+}
+
+/// Whether this processor has the tile instructions that Intel's CPU driver needs for matrices.
+fn host_has_amx() -> bool {
+    static HAS_AMX: LazyLock<bool> = LazyLock::new(|| {
+        std::fs::read_to_string("/proc/cpuinfo").is_ok_and(|cpus| cpus.contains(" amx_tile"))
+    });
+    *HAS_AMX
 }
 
 /// The route for one kernel of an image that has passed the checks above.

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use super::globals::Global;
 use super::{Result, lock};
 use crate::cache::Key;
-use crate::image::{Image, Properties};
+use crate::image::{Image, Properties, variable_name};
 use crate::spirv::{self, Module, Usage};
 
 #[derive(Debug)]
@@ -85,7 +85,7 @@ impl Unit {
             });
         }
         Ok(Facts {
-            digest: Key::of([identity.digest.0]),
+            digest: Key::of([&identity.digest.0[..], &self.namesake_ranks(&globals)?]),
             spec_ids: identity.spec_ids,
             globals,
             usage: Some(usage),
@@ -110,6 +110,24 @@ impl Unit {
             globals: globals.collect(),
             usage: None,
         })
+    }
+
+    /// Which of the globals of its name each one is. A `static` one in a header exists once for each
+    /// source file, and kernels that differ only in which they use must not become one.
+    fn namesake_ranks(&self, globals: &[Global]) -> Result<Vec<u8>> {
+        let listed = &self.properties()?.device_globals;
+        let rank = |global: &Global| {
+            let name = variable_name(&global.name);
+            let before = listed.iter().take_while(|other| *other.key != *global.name);
+            before
+                .filter(|other| variable_name(&other.key) == name)
+                .count()
+        };
+        Ok(globals
+            .iter()
+            .map(rank)
+            .flat_map(usize::to_le_bytes)
+            .collect())
     }
 
     /// The size of a global's value, if the variable only points to it.

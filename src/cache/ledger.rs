@@ -28,7 +28,12 @@ const FIRST_KERNEL_LOCK: i64 = 2;
 // A suspended process keeps its locks. These bound how long it can hold up the others.
 const RECORD_PATIENCE: Duration = Duration::from_millis(500);
 const ENTRIES_PATIENCE: Duration = Duration::from_secs(20);
-const RETRY_INTERVAL: Duration = Duration::from_micros(500);
+const KERNEL_PATIENCE: Duration = Duration::from_mins(10);
+
+/// A waiter sleeps for this share of the time that it has waited, within the bounds below.
+const BACK_OFF_DIVISOR: u32 = 32;
+const SHORTEST_SLEEP: Duration = Duration::from_micros(100);
+const LONGEST_SLEEP: Duration = Duration::from_millis(50);
 
 /// What has happened since the cache was last cleared. All but the time count kernels.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -52,14 +57,14 @@ pub struct Counters {
 }
 
 impl Counters {
-    /// Counts one kernel that had to be built.
-    pub fn miss(&mut self, reason: Miss) {
+    /// Counts kernels that had to be built.
+    pub fn miss(&mut self, reason: Miss, kernels: u64) {
         *match reason {
             Miss::Absent => &mut self.absent,
             Miss::Damaged => &mut self.damaged,
             Miss::OtherVersion => &mut self.other_version,
             Miss::Rejected => &mut self.rejected,
-        } += 1;
+        } += kernels;
     }
 
     /// Misses for any reason.
@@ -124,13 +129,22 @@ impl Ledger {
         Ok(Lock { _file: self.0 })
     }
 
-    /// Waits for as long as another's build takes. Everyone locks in one order, so none deadlock.
+    /// Waits for others' builds. Everyone locks in one order, so none deadlock.
     pub fn lock_kernels(self, kernels: &[Key]) -> io::Result<Lock> {
         let byte = |key: &Key| FIRST_KERNEL_LOCK + (u128::from_le_bytes(key.0) >> 66) as i64;
         let mut bytes: Vec<i64> = kernels.iter().map(byte).collect();
         bytes.sort_unstable();
+        let start = Instant::now();
         for byte in bytes {
-            self.set_lock(libc::F_OFD_SETLKW, libc::F_WRLCK, byte)?;
+            match self.lock_within(
+                KERNEL_PATIENCE.saturating_sub(start.elapsed()),
+                libc::F_WRLCK,
+                byte,
+            ) {
+                // Building twice only costs time.
+                Err(error) if error.kind() == io::ErrorKind::TimedOut => {}
+                other => other?,
+            }
         }
         Ok(Lock { _file: self.0 })
     }
@@ -151,26 +165,31 @@ impl Ledger {
     ) -> io::Result<T> {
         self.lock_within(RECORD_PATIENCE, kind, RECORD_LOCK)?;
         let result = work();
-        self.set_lock(libc::F_OFD_SETLK, libc::F_UNLCK, RECORD_LOCK)?;
+        self.set_lock(libc::F_UNLCK, RECORD_LOCK)?;
         result
     }
 
     fn lock_within(&self, patience: Duration, kind: i32, byte: i64) -> io::Result<()> {
         let start = Instant::now();
         loop {
-            match self.set_lock(libc::F_OFD_SETLK, kind, byte) {
+            match self.set_lock(kind, byte) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
                     if start.elapsed() > patience {
-                        return Err(io::Error::other("another process keeps it locked"));
+                        return Err(io::Error::new(
+                            io::ErrorKind::TimedOut,
+                            "another process keeps it locked",
+                        ));
                     }
-                    std::thread::sleep(RETRY_INTERVAL);
+                    std::thread::sleep(
+                        (start.elapsed() / BACK_OFF_DIVISOR).clamp(SHORTEST_SLEEP, LONGEST_SLEEP),
+                    );
                 }
                 other => return other,
             }
         }
     }
 
-    fn set_lock(&self, command: i32, kind: i32, byte: i64) -> io::Result<()> {
+    fn set_lock(&self, kind: i32, byte: i64) -> io::Result<()> {
         let range = libc::flock {
             l_type: kind as _,
             l_whence: libc::SEEK_SET as _,
@@ -178,13 +197,10 @@ impl Ledger {
             l_len: 1,
             l_pid: 0,
         };
-        // SAFETY: the descriptor is open, and both commands only read the `flock` they are given.
-        while unsafe { libc::fcntl(self.0.as_raw_fd(), command, &range) } != 0 {
-            let error = io::Error::last_os_error();
-            if error.kind() != io::ErrorKind::Interrupted {
-                return Err(error);
-            }
+        // SAFETY: the descriptor is open, and the command only reads the `flock` that it is given.
+        match unsafe { libc::fcntl(self.0.as_raw_fd(), libc::F_OFD_SETLK, &range) } {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
         }
-        Ok(())
     }
 }

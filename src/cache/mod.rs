@@ -14,6 +14,7 @@ mod entry;
 mod files;
 mod inventory;
 mod ledger;
+mod report;
 pub mod sycl;
 
 use std::collections::{HashMap, HashSet};
@@ -24,8 +25,9 @@ use etcetera::BaseStrategy;
 
 pub use archive::Imported;
 pub use entry::{Contents, Key, Miss, StoredKernel, StoredProgram};
-pub use inventory::{Fault, Listed, Pruning, Removed, Stats, Verified};
+pub use inventory::Pruning;
 pub use ledger::{Counters, Lock};
+pub use report::{Fault, Listed, Removed, Stats, Verified};
 
 use crate::text::shell_word;
 use entry::Kind;

@@ -152,7 +152,7 @@ impl Compiler for Crashing {
         for kernel in kernels {
             if let Some(left @ 1..) = self.0.get_mut(&**kernel) {
                 *left -= 1;
-                return Err(Failure::Crashed("SIGSEGV".into()));
+                return Err(Failure::Crashed("crashed".into()));
             }
         }
         Ok(Bytes::from_static(b"binary"))

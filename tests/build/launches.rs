@@ -123,6 +123,18 @@ fn programs_share_one_allocation_of_a_global_without_image_scope() {
 }
 
 #[test]
+fn equal_kernels_with_globals_of_one_name_keep_their_own() {
+    for f in on_both_routes("ahead/namesakes.so") {
+        let kernels = f.get_all(["First", "Second"]);
+        let mut job = f.job(&kernels);
+        assert_eq!(
+            [0, 0, 1].map(|kernel| job.launch(&kernels[kernel], &[Output])[0]),
+            [1, 2, 1]
+        );
+    }
+}
+
+#[test]
 fn an_import_is_found_in_a_library_that_the_file_needs() {
     for f in on_both_routes("importer.bin") {
         let kernel = f.get("Triple");

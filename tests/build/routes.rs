@@ -123,6 +123,16 @@ fn a_native_image_that_does_not_load_gives_way_to_spirv() {
 }
 
 #[test]
+fn a_native_image_that_was_loaded_to_choose_it_still_counts_as_new() {
+    let f = Fixture::new(Recording::inert(), "image-aot.bin", RouteChoice::Auto, None);
+    assert_eq!(
+        [f.get("Saxpy").reused(), f.get("Saxpy").reused()],
+        [false, true]
+    );
+    assert_eq!(f.driver.count("create_program"), 1);
+}
+
+#[test]
 fn an_import_that_nothing_exports_is_named() {
     let sandbox = Sandbox::new();
     std::fs::copy(sandbox.path("images/importer.bin"), sandbox.path("alone")).unwrap();

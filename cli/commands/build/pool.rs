@@ -20,7 +20,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::exit::Exit;
-use crate::worker::end_now;
+use crate::worker::{describe_end, end_now};
 
 /// The hidden flag of `offload build` that makes it a worker.
 pub const WORKER_FLAG: &str = "serve-as-worker";
@@ -108,9 +108,9 @@ impl Slot {
             Some(mut process) => Failure::Crashed(
                 process
                     .last_words()
-                    .unwrap_or_else(|error| error.to_string()),
+                    .unwrap_or_else(|error| format!("was lost: {error}")),
             ),
-            None => Failure::Crashed(format!("cannot start a worker: {error}")),
+            None => Failure::Crashed(format!("could not be started: {error}")),
         }
     }
 }
@@ -188,9 +188,13 @@ impl Process {
         let mut tail = Vec::new();
         self.output.seek(SeekFrom::Start(start))?;
         self.output.read_to_end(&mut tail)?;
-        Ok(format!("{status}\n{}", String::from_utf8_lossy(&tail))
-            .trim_end()
-            .into())
+        Ok(format!(
+            "{}\n{}",
+            describe_end(status),
+            String::from_utf8_lossy(&tail)
+        )
+        .trim_end()
+        .into())
     }
 }
 

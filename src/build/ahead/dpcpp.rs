@@ -9,7 +9,7 @@ use super::report::Outcome;
 use super::{Compiler, Failure, Piece, Plan, Task, build_retrying};
 use crate::build::options::DpcppOptions;
 use crate::build::recipe::Recipe;
-use crate::build::route::{is_native, rank};
+use crate::build::route::{has_baked_constants, is_native, rank};
 use crate::build::unit::Unit;
 use crate::build::{
     Catalog, Choice, Constants, Form, Result, Route, RouteChoice, Submission, needed_libraries,
@@ -164,7 +164,9 @@ impl Plan<'_> {
                 .is_ok_and(|properties| !properties.spec_constants.is_empty())
         };
         images.iter().filter(move |image| {
-            Some(rank(image)) == best || image.format() == Format::Spirv && has_constants(image)
+            Some(rank(image)) == best
+                || has_baked_constants(image) && is_native(image, self.order.device)
+                || image.format() == Format::Spirv && has_constants(image)
         })
     }
 

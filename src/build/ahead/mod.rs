@@ -37,8 +37,8 @@ pub enum Failure {
     /// The driver returned an error; this has its log.
     #[error("{0}")]
     Rejected(String),
-    /// The driver's process ended; this says how.
-    #[error("the driver crashed: {0}")]
+    /// The driver's process ended; this says how, as in "crashed (Aborted)".
+    #[error("the driver {0}")]
     Crashed(String),
     /// The driver was stopped after this many seconds.
     #[error("the driver did not finish in {0} s\nhelp: raise --timeout")]

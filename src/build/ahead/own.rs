@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::report::Outcome;
 use super::{Compiler, Piece, Plan, Task, build_retrying};
 use crate::build::cohort::cohorts;
-use crate::build::disk::{Fresh, Search};
+use crate::build::disk::{Fresh, Search, count_misses};
 use crate::build::recipe::Recipe;
 use crate::build::{Choice, Error, Result, Route, RouteChoice};
 use crate::cache::{self, Cache, Key, Miss};
@@ -162,11 +162,10 @@ impl Plan<'_> {
         pieces: &[(&Piece, Miss)],
     ) -> Result<(), cache::Error> {
         fresh.store(cache)?;
-        cache.count(|counters| {
-            for (piece, miss) in pieces {
-                piece.keys.iter().for_each(|_| counters.miss(*miss));
-            }
-        });
+        count_misses(
+            cache,
+            pieces.iter().map(|(piece, miss)| (piece.keys.len(), *miss)),
+        );
         pieces
             .iter()
             .for_each(|(piece, _)| self.settle(piece, Outcome::Built));

@@ -17,13 +17,14 @@ mod survey;
 
 use std::fs;
 use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 pub use format::Source;
 pub use survey::{Entry, Survey, SyclStats};
 
-use super::{Error, files};
+use super::Error;
 use lock::LockFile;
 
 const SIZE_FILE: &str = "cache_size.txt";
@@ -66,7 +67,7 @@ impl SyclCache {
 
     fn write_entry(&self, source: &Source, binary: &[u8]) -> io::Result<()> {
         let folder = self.root.join(source.folder());
-        files::create_dir(&folder)?;
+        fs::create_dir_all(&folder)?;
         // Written aside first, so that the lock, which would outlive a kill, is held only briefly.
         let bin = write_aside(&folder, &format::encode_binary(binary))?;
         let src = write_aside(&folder, &source.encode())?;
@@ -198,7 +199,10 @@ fn read_number(path: &Path) -> Option<u64> {
 }
 
 fn write_aside(folder: &Path, bytes: &[u8]) -> io::Result<tempfile::NamedTempFile> {
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    // As with DPC++'s own files, the umask decides, since another user may run the application.
+    let mut file = tempfile::Builder::new()
+        .permissions(fs::Permissions::from_mode(0o666))
+        .tempfile_in(folder)?;
     file.write_all(bytes)?;
     Ok(file)
 }

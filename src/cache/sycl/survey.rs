@@ -12,7 +12,7 @@ use walkdir::WalkDir;
 
 use super::lock::{self, LockFile};
 use super::{SIZE_FILE, Slot, SyclCache, read_number};
-use crate::cache::inventory::timestamp;
+use crate::cache::report::timestamp;
 use crate::cache::{Error, Fault, Listed, Pruning, Removed, Verified, files};
 use crate::image::Binary;
 
