@@ -20,6 +20,9 @@ use crate::spirv::Module;
 /// Rises whenever the same module and target would give other source.
 pub const VERSION: u32 = 1;
 
+/// The name of the 32-bit [`Variable`] that a failed `assert` sets to 1.
+pub const ASSERT_FLAG: &str = "failed assertion";
+
 /// A program in OpenCL C.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Lowered {

@@ -22,6 +22,8 @@ pub struct Target {
     pub(super) sub_groups: SubGroups,
     /// Without them, work-group collectives go through local memory.
     pub(super) group_collectives: bool,
+    /// Without them, a kernel that has one runs in lockstep.
+    pub(super) conditional_barriers: bool,
     /// Whether the driver takes clang's built-ins and pragmas as hints.
     pub(super) clang_hints: bool,
     pub(super) max_group_size: u64,
@@ -61,6 +63,7 @@ impl Default for Target {
             system_scope: false,
             sub_groups: SubGroups::Absent,
             group_collectives: false,
+            conditional_barriers: true,
             clang_hints: false,
             max_group_size: 1024,
         }
@@ -83,8 +86,10 @@ impl Target {
                 ..reported
             },
             // PoCL builds its collectives on work-group barriers, so they go wrong when sub-groups
-            // diverge, and its sub-groups are as wide as the work-group.
+            // diverge, and its sub-groups are as wide as the work-group. It copies the rest of a
+            // kernel for each conditional barrier, which can take minutes.
             Vendor::Pocl => Self {
+                conditional_barriers: false,
                 sub_groups: SubGroups::Absent,
                 group_collectives: false,
                 clang_hints: true,
@@ -133,6 +138,7 @@ impl Target {
                 SubGroups::Absent
             },
             group_collectives: has("__opencl_c_work_group_collective_functions"),
+            conditional_barriers: true,
             clang_hints: false,
             max_group_size: device.max_group_size as u64,
         }

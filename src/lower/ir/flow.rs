@@ -125,6 +125,16 @@ impl Flow {
             .contains(&self.nodes[b.index()].subtree.start)
     }
 
+    /// The blocks at which a cycle with several entries closes.
+    pub fn irreducible_entries(&self) -> impl Iterator<Item = BlockId> {
+        self.order.iter().copied().filter(|&block| {
+            let closes = |source: &BlockId| self.position(*source) >= self.position(block);
+            self.sources(block)
+                .iter()
+                .any(|source| closes(source) && !self.dominates(block, *source))
+        })
+    }
+
     /// For each block, false if it is sure to run at most once.
     pub fn may_repeat(&self) -> Vec<bool> {
         // A cycle through a block has an edge back from it or a later one, to it or an earlier one.

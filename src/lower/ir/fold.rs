@@ -155,10 +155,7 @@ fn offset(b: &mut Builder, stride: u64, base: Value, index: Value) -> Option<Val
 
 fn table_entry(b: &mut Builder, ty: Type, pointer: Value) -> Option<Value> {
     let (variable, offset) = b.kernel.place_of(pointer)?;
-    let table = b
-        .kernel
-        .table(variable)
-        .filter(|table| table.pointers.is_empty())?;
+    let table = b.kernel.table(variable)?;
     let bits = table.number(offset, ty.size());
     (ty.lanes() == 1).then(|| b.constant(ty, bits))
 }

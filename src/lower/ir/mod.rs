@@ -7,6 +7,7 @@
 mod builder;
 mod flow;
 mod fold;
+mod loops;
 mod ops;
 mod types;
 
@@ -18,6 +19,7 @@ use smallvec::SmallVec;
 pub use self::builder::{Builder, rewrite, rewrite_block};
 pub use self::flow::Flow;
 pub use self::fold::fold;
+pub use self::loops::Loops;
 pub use self::ops::*;
 pub use self::types::{Spaces, Type, alignment_at};
 
@@ -71,7 +73,7 @@ pub struct Kernel {
     pub variables: Vec<Variable>,
     pub group_size: Option<[u32; 3]>,
     pub sub_group_size: Option<u32>,
-    /// Whether sub-groups that the driver does not know of wait at barriers.
+    /// Whether the source must schedule its own barriers, as the driver cannot.
     pub lockstep: bool,
     /// Whether every pointer's type has been inferred, so that operands must match exactly.
     pub spaces_are_known: bool,
@@ -132,14 +134,6 @@ pub enum Storage {
 pub struct Table {
     /// The first bytes. The rest are zero.
     pub bytes: Vec<u8>,
-    pub pointers: Vec<TablePointer>,
-}
-
-/// The address of a byte of one table, held in another.
-pub struct TablePointer {
-    pub at: u64,
-    pub to: VariableId,
-    pub offset: u64,
 }
 
 impl Kernel {
@@ -248,6 +242,11 @@ impl Kernel {
         counts
     }
 
+    pub fn has_barrier(&self, block: BlockId) -> bool {
+        self.instructions(&[block])
+            .any(|(_, instruction)| matches!(instruction.op, Op::Barrier { .. }))
+    }
+
     /// Whether an instruction that can run passes `test`.
     pub fn any(&self, test: impl Fn(&Instruction) -> bool) -> bool {
         self.instructions(&self.block_order())
@@ -313,7 +312,7 @@ impl Exit {
 }
 
 impl Table {
-    /// The little-endian number in `size` bytes at `offset`, leaving pointers as zero.
+    /// The little-endian number in `size` bytes at `offset`.
     pub fn number(&self, offset: u64, size: u64) -> u64 {
         let bytes = self.bytes.get(offset as usize..).unwrap_or_default();
         let bytes = bytes.iter().take(size as usize).rev();
@@ -321,6 +320,6 @@ impl Table {
     }
 
     pub fn is_zero(&self) -> bool {
-        self.bytes.is_empty() && self.pointers.is_empty()
+        self.bytes.is_empty()
     }
 }

@@ -1,6 +1,7 @@
 //! Rewrites a kernel until it holds only what the target can express.
 
 mod atomics;
+mod barriers;
 mod contract;
 mod copies;
 mod groups;
@@ -12,7 +13,6 @@ mod spaces;
 mod ssa;
 mod tags;
 
-pub use self::tags::tag;
 use super::Target;
 use super::error::{Error, Result};
 use super::ir::{Instruction, Kernel, Op, Type, Value};
@@ -33,6 +33,7 @@ pub fn run(kernel: &mut Kernel, target: &Target) -> Result<()> {
     half::run(kernel, target);
     contract::run(kernel);
     simplify::run(kernel);
+    barriers::run(kernel, target);
     check_device(kernel, target)
 }
 

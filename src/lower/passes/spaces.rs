@@ -53,14 +53,6 @@ impl Inference {
             stored: [Spaces::NONE; 4],
             changed: true,
         };
-        let has_pointers = |storage: &Storage| matches!(storage, Storage::Table(table) if !table.pointers.is_empty());
-        if kernel
-            .variables
-            .iter()
-            .any(|variable| has_pointers(&variable.storage))
-        {
-            this.stored[Spaces::CONSTANT.number()] = Spaces::CONSTANT;
-        }
         let order = kernel.block_order();
         let inflows = inflows(kernel, &order);
         while std::mem::take(&mut this.changed) {

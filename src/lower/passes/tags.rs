@@ -11,7 +11,7 @@ use crate::lower::ir::{
 const TAG_SHIFT: u64 = 62;
 
 /// What is added to an address in the single space `space`.
-pub fn tag(space: Spaces) -> u64 {
+fn tag(space: Spaces) -> u64 {
     (space.number() as u64) << TAG_SHIFT
 }
 

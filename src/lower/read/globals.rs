@@ -2,9 +2,18 @@
 
 use super::{Operation, Reader, one, refusal};
 use crate::lower::error::{Error, Result};
-use crate::lower::ir::{self, ENTRY, Spaces, Storage, Table, TablePointer, Type, Value, Values};
+use crate::lower::ir::{self, Access, ENTRY, Spaces, Storage, Table, Type, Value, Values};
 use crate::lower::{Variable, limits};
 use crate::spirv::{Decoration, Id, Instruction, LinkageType, Op, StorageClass};
+
+/// What a variable starts as.
+#[derive(Default)]
+struct Data {
+    /// The first bytes. The rest are zero.
+    bytes: Vec<u8>,
+    /// The addresses among them, by offset.
+    computed: Vec<(u64, Value)>,
+}
 
 impl Reader<'_> {
     /// The leaves of a value that is defined outside functions.
@@ -75,7 +84,7 @@ impl Reader<'_> {
             return self.table(ty, Some(id), initializer);
         }
         let data = self.data(initializer)?;
-        if !data.pointers.is_empty() {
+        if !data.computed.is_empty() {
             return Err(Error::NoEquivalent(
                 "a mutable variable that starts with an address in it".into(),
             ));
@@ -90,22 +99,37 @@ impl Reader<'_> {
     }
 
     /// The address of constant data of type `ty`.
+    ///
+    /// Oclgrind crashes on addresses in an initializer, so data that has any is a private copy
+    /// which the kernel completes.
     pub(super) fn table(
         &mut self,
         ty: Id,
         id: Option<Id>,
         initializer: Option<Id>,
     ) -> Result<Value> {
-        let table = self.data(initializer)?;
-        self.variable(Storage::Table(table), self.target.table_space(), ty, id)
+        let Data { bytes, computed } = self.data(initializer)?;
+        let table = self.variable(
+            Storage::Table(Table { bytes }),
+            self.target.table_space(),
+            ty,
+            id,
+        )?;
+        if computed.is_empty() {
+            return Ok(table);
+        }
+        let copy = self.variable(Storage::Private, Spaces::PRIVATE, ty, id)?;
+        self.copy_whole(copy, table, ty)?;
+        let access = Access::aligned(self.layout(ty)?.align);
+        for (offset, value) in computed {
+            self.store_scalar(copy, offset, access, value);
+        }
+        Ok(copy)
     }
 
     /// The address of constant `bytes`.
     pub(super) fn text(&mut self, text: &str) -> Value {
-        let table = Table {
-            bytes: text.into(),
-            pointers: Vec::new(),
-        };
+        let table = Table { bytes: text.into() };
         let size = text.len() as u64 + 1;
         let variable = ir::Variable {
             storage: Storage::Table(table),
@@ -118,17 +142,17 @@ impl Reader<'_> {
             .add_variable(variable, self.target.table_space())
     }
 
-    fn data(&mut self, initializer: Option<Id>) -> Result<Table> {
-        let mut table = Table::default();
+    fn data(&mut self, initializer: Option<Id>) -> Result<Data> {
+        let mut data = Data::default();
         if let Some(initializer) = initializer {
-            self.place(&mut table, 0, initializer)?;
+            self.place(&mut data, 0, initializer)?;
         }
-        Ok(table)
+        Ok(data)
     }
 
     /// Writes the constant `id` at `start`. A table can be far larger than a value, so it is
     /// never flattened.
-    fn place(&mut self, table: &mut Table, start: u64, id: Id) -> Result<()> {
+    fn place(&mut self, data: &mut Data, start: u64, id: Id) -> Result<()> {
         let (module, source) = (self.module, self.module.definition(id)?);
         let ty = module.type_of(id)?;
         self.step(1)?;
@@ -146,20 +170,20 @@ impl Reader<'_> {
                 };
                 let mut members = module.constituents(source).zip(offsets);
                 self.nested(|reader| {
-                    members.try_for_each(|(member, at)| reader.place(table, start + at, member))
+                    members.try_for_each(|(member, at)| reader.place(data, start + at, member))
                 })
             }
             _ => {
                 let (values, leaves) = (self.global(id)?, self.leaves(ty)?);
                 let mut scalars = values.iter().zip(leaves.iter());
                 scalars.try_for_each(|(value, leaf)| {
-                    self.place_scalar(table, start + leaf.offset, *value)
+                    self.place_scalar(data, start + leaf.offset, *value)
                 })
             }
         }
     }
 
-    fn place_scalar(&mut self, table: &mut Table, at: u64, value: Value) -> Result<()> {
+    fn place_scalar(&mut self, data: &mut Data, at: u64, value: Value) -> Result<()> {
         let kernel = &*self.b.kernel;
         let size = kernel[value].ty.size();
         match kernel[value].op {
@@ -167,23 +191,10 @@ impl Reader<'_> {
             ir::Op::Constant(bits) => {
                 limits::TABLE_BYTES.check(at + size)?;
                 let range = at as usize..(at + size) as usize;
-                table.bytes.resize(table.bytes.len().max(range.end), 0);
-                table.bytes[range].copy_from_slice(&bits.to_le_bytes()[..size as usize]);
+                data.bytes.resize(data.bytes.len().max(range.end), 0);
+                data.bytes[range].copy_from_slice(&bits.to_le_bytes()[..size as usize]);
             }
-            op => {
-                let pointer = if op == ir::Op::Bitcast {
-                    kernel[value].args[0]
-                } else {
-                    value
-                };
-                let place = kernel
-                    .place_of(pointer)
-                    .filter(|(to, _)| kernel.table(*to).is_some() && at % size == 0);
-                let unplaceable =
-                    || Error::NoEquivalent("a table of addresses that are not of tables".into());
-                let (to, offset) = place.ok_or_else(unplaceable)?;
-                table.pointers.push(TablePointer { at, to, offset });
-            }
+            _ => data.computed.push((at, value)),
         }
         Ok(())
     }

@@ -4,7 +4,8 @@ use super::arithmetic::reverse;
 use super::extended::{call, check_width};
 use super::{Operation, Reader};
 use crate::lower::error::{Error, Result};
-use crate::lower::ir::{self, Type, Value, Values};
+use crate::lower::ir::{self, Atomic, Exit, Order, Scope, Spaces, Type, Value, Values};
+use crate::lower::{ASSERT_FLAG, Variable};
 use crate::spirv::{Id, OpenClOp};
 
 /// LLVM's intrinsics that the SPIR-V translator passes on, with the number of arguments that matter.
@@ -75,9 +76,30 @@ impl Reader<'_> {
                 let format = self.text(ASSERTION);
                 let args = [&[format, file, line, function], ids, &[expression]].concat();
                 self.b.emit(ir::Op::Print, Type::I32, &args);
+                self.fail();
                 Ok(Values::new())
             }
             _ => Err(undefined(&symbol)),
         }
+    }
+
+    /// Tells the host that an assertion failed, and ends the work-item.
+    fn fail(&mut self) {
+        let flag = self.assert_flag.unwrap_or_else(|| {
+            self.variables.push(Variable {
+                name: ASSERT_FLAG.into(),
+                size: Type::I32.size(),
+                initial: Vec::new(),
+            });
+            self.add_parameter(Type::Pointer(Spaces::GLOBAL), false)
+        });
+        self.assert_flag = Some(flag);
+        let failed = self.b.constant(Type::I32, 1);
+        self.b.effect(
+            ir::Op::Atomic(Atomic::Store, Order::Relaxed, Scope::Device),
+            &[flag, failed],
+        );
+        self.b.end(Exit::Return);
+        self.b.block = self.b.kernel.add_block();
     }
 }

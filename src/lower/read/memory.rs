@@ -2,11 +2,11 @@
 
 use ::spirv::MemoryAccess;
 
-use super::types::{Leaf, spaces_of};
+use super::types::Leaf;
 use super::{Operation, Reader, one};
 use crate::lower::error::Result;
 use crate::lower::ir::{self, Access, Relation, Spaces, Storage, Type, Value, Values};
-use crate::spirv::{self, Id, Op, StorageClass};
+use crate::spirv::{self, Id, Op};
 
 impl Reader<'_> {
     pub(super) fn memory(&mut self, operation: Operation) -> Result<Option<Values>> {
@@ -41,13 +41,15 @@ impl Reader<'_> {
             | Op::CrossWorkgroupCastToPtrALTERA => self.pointer(operation, 0)?,
             Op::GenericCastToPtr => {
                 let pointer = self.pointer(operation, 0)?;
-                let spaces = self.result_leaf(operation)?.spaces;
-                self.b
-                    .emit(ir::Op::Narrow(spaces), Type::POINTER, &[pointer])
+                let leaf = self.result_leaf(operation)?;
+                self.reinterpret(pointer, leaf)
             }
             Op::GenericCastToPtrExplicit => {
                 let pointer = self.pointer(operation, 0)?;
-                let spaces = spaces_of(StorageClass::from_u32(operation.operand(1)?));
+                let spaces = match self.result_leaf(operation)?.spaces {
+                    Spaces::NONE | Spaces::UNKNOWN => Spaces::DEVICE,
+                    named => named,
+                };
                 let fits = self.b.emit(ir::Op::IsIn(spaces), Type::BOOL, &[pointer]);
                 let narrow = self
                     .b

@@ -50,6 +50,7 @@ pub fn kernel(module: &Module, function: Id, target: &Target) -> Result<(Kernel,
         leaves: FxHashMap::default(),
         calls: Vec::new(),
         variables: Vec::new(),
+        assert_flag: None,
         depth: 0,
         steps: 0,
     };
@@ -83,6 +84,7 @@ struct Reader<'a> {
     /// The functions being inlined, outermost first.
     calls: Vec<Id>,
     variables: Vec<Variable>,
+    assert_flag: Option<Value>,
     depth: usize,
     steps: usize,
 }

@@ -18,12 +18,12 @@ pub struct Leaf {
     pub spaces: Spaces,
 }
 
-pub fn spaces_of(class: Option<StorageClass>) -> Spaces {
+/// SPIR-V's global and constant data may be placed in any space, so their classes prove nothing.
+fn spaces_of(class: Option<StorageClass>) -> Spaces {
     match class {
         Some(StorageClass::Workgroup) => Spaces::LOCAL,
         Some(StorageClass::Function) => Spaces::PRIVATE,
-        Some(StorageClass::Generic | StorageClass::Input) | None => Spaces::UNKNOWN,
-        Some(_) => Spaces::DEVICE,
+        _ => Spaces::UNKNOWN,
     }
 }
 

@@ -26,8 +26,10 @@ pub struct Writer<'a, 'p> {
     /// The C variables of each type. All are declared first, so that no jump passes a declaration.
     scalars: IndexMap<Type, Vec<String>>,
     scalar_count: usize,
-    /// The barriers at which a work-item in lockstep can be resumed.
+    /// The places at which a work-item in lockstep can be resumed.
     pub pauses: usize,
+    /// By block: the number under which it is resumed, if it is.
+    resumes: Vec<Option<usize>>,
     pub depth: usize,
     /// Each line, with the block that it labels.
     lines: Vec<(Option<BlockId>, String)>,
@@ -47,6 +49,7 @@ pub fn write(program: &mut Program, kernel: &Kernel, name: &str) -> String {
         scalars: IndexMap::new(),
         scalar_count: 0,
         pauses: 0,
+        resumes: vec![None; kernel.blocks.len()],
         depth: if kernel.lockstep { 2 } else { 1 },
         lines: Vec::new(),
         is_jumped_to: vec![false; kernel.blocks.len()],
@@ -95,8 +98,22 @@ impl Writer<'_, '_> {
             .push((None, INDENT.repeat(self.depth) + text.as_ref()));
     }
 
+    pub(super) fn dispatch_to(&mut self, block: BlockId) {
+        if !self.is_dispatched(block) {
+            self.pauses += 1;
+            self.resumes[block.index()] = Some(self.pauses);
+        }
+    }
+
+    pub(super) fn is_dispatched(&self, block: BlockId) -> bool {
+        self.resumes[block.index()].is_some()
+    }
+
     /// Marks where `block` starts. The label is printed only if something jumps to it.
     pub(super) fn label(&mut self, block: BlockId, position: usize) {
+        if let Some(resume) = self.resumes[block.index()] {
+            return self.line(format!("resume{resume}:;"));
+        }
         self.lines.push((
             Some(block),
             format!("{}block{position}:;", INDENT.repeat(self.depth - 1)),
@@ -104,6 +121,9 @@ impl Writer<'_, '_> {
     }
 
     pub(super) fn goto(&mut self, block: BlockId, position: usize) {
+        if let Some(resume) = self.resumes[block.index()] {
+            return self.line(format!("resume = {resume}; goto dispatch;"));
+        }
         self.is_jumped_to[block.index()] = true;
         self.line(format!("goto block{position};"));
     }
@@ -216,6 +236,7 @@ impl Writer<'_, '_> {
     do {{
         if (waits_for != turn) goto pause;
         waits_for = FINISHED;
+    dispatch:
         switch (resume) {{
 {cases}        }}
 {text}    pause:

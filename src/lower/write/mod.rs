@@ -3,7 +3,6 @@
 mod atomics;
 mod expressions;
 mod function;
-mod loops;
 mod names;
 mod statements;
 mod structure;

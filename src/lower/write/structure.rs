@@ -4,8 +4,7 @@
 //! `goto` can reach any label, so every graph can be printed, irreducible ones too.
 
 use super::function::Writer;
-use super::loops::Loops;
-use crate::lower::ir::{BlockId, ENTRY, Edge, Exit, Flow, Op, Value};
+use crate::lower::ir::{BlockId, ENTRY, Edge, Exit, Flow, Kernel, Loops, Op, Value};
 
 /// Deeper code is printed flat, which also bounds the recursion here and in the driver's parser.
 const MAX_DEPTH: usize = 24;
@@ -29,6 +28,11 @@ pub fn write(writer: &mut Writer, flow: &Flow) {
             }
         }
     }
+    if kernel.lockstep {
+        for block in dispatched_blocks(kernel, flow, &loops) {
+            writer.dispatch_to(block);
+        }
+    }
     let layout = Layout {
         flow,
         loops,
@@ -44,6 +48,21 @@ pub fn write(writer: &mut Writer, flow: &Flow) {
             in_loop: None,
         },
     );
+}
+
+/// The blocks that a kernel in lockstep must reach through its `switch`.
+///
+/// Resuming in the middle of a loop would give the loop a second entry, and PoCL overflows its
+/// stack on such a graph. So these cycles close at the `switch`, which is then their only entry.
+fn dispatched_blocks(kernel: &Kernel, flow: &Flow, loops: &Loops) -> Vec<BlockId> {
+    let waiting = flow
+        .order
+        .iter()
+        .filter(|block| kernel.has_barrier(**block));
+    waiting
+        .flat_map(|block| loops.around(*block))
+        .chain(flow.irreducible_entries())
+        .collect()
 }
 
 /// All by block.
@@ -79,7 +98,7 @@ impl Layout<'_> {
         while let Some(block) = pending.pop() {
             w.label(block, self.flow.position(block));
             pending.extend(self.after_loop[block.index()].iter().rev());
-            if !self.loops.is_header(block) || w.depth >= MAX_DEPTH {
+            if !self.loops.is_header(block) || w.is_dispatched(block) || w.depth >= MAX_DEPTH {
                 self.block(w, block, &mut pending, context);
                 continue;
             }

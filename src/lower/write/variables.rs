@@ -3,7 +3,6 @@
 use super::function::Writer;
 use super::names;
 use crate::lower::ir::{Spaces, Storage, Table, Type, Variable, VariableId};
-use crate::lower::passes::tag;
 
 impl Writer<'_, '_> {
     /// The name of an array that is `variable`, which is declared on first use.
@@ -44,26 +43,12 @@ impl Writer<'_, '_> {
     }
 
     fn table(&mut self, variable: &Variable, table: &Table) -> String {
-        let unit = if table.pointers.is_empty() {
-            variable.unit
-        } else {
-            Type::I64
-        };
+        let unit = variable.unit;
         let space = self.program.target.table_space();
         let count = (table.bytes.len() as u64).div_ceil(unit.size()).max(1);
-        let mut words: Vec<_> = (0..count)
+        let words: Vec<_> = (0..count)
             .map(|word| format!("{:#x}", table.number(word * unit.size(), unit.size())))
             .collect();
-        for pointer in &table.pointers {
-            let word = (pointer.at / unit.size()) as usize;
-            words.resize(words.len().max(word + 1), "0".into());
-            let offset = pointer.offset.wrapping_add(tag(space));
-            words[word] = format!(
-                "(ulong)(({} uchar *){} + {offset:#x}ul)",
-                names::space(space),
-                self.array(pointer.to)
-            );
-        }
         let qualifiers = if space == Spaces::CONSTANT {
             "constant"
         } else {

@@ -1,6 +1,6 @@
 //! Finds a kernel's natural loops.
 
-use crate::lower::ir::{BlockId, Flow};
+use super::{BlockId, Flow};
 
 /// Each loop is named by its header.
 pub struct Loops {
