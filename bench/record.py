@@ -28,6 +28,7 @@ i = lambda *shape, t="i4": xp.asarray(random.integers(0, 100, shape).astype(t))
 c = lambda *shape: xp.asarray((random.random(shape) + 1j * random.random(shape)).astype("c8"))
 """
 
+# On a CPU, dpnp gives some float operations to oneMKL, which runs no kernel; dpnp.tensor does not.
 OPERATIONS = {
     "take": "xp.take(f(5000), i(700, t='i8'))",
     "take-axis": "xp.take(i(120, 30), i(50), axis=0)",
@@ -59,13 +60,13 @@ OPERATIONS = {
     "matmul-float": "xt.matmul(f(64, 48).get_array(), f(48, 32).get_array())",
     "matmul-batch": "xt.matmul(i(4, 16, 24, t='i8').get_array(), i(4, 24, 8, t='i8').get_array())",
     "vecdot": "xt.vecdot(f(30, 500).get_array(), f(30, 500).get_array())",
-    "exp": "xp.exp(f(4000))",
-    "sin-double": "xp.sin(f(4000, t='f8'))",
+    "exp": "xt.exp(f(4000).get_array())",
+    "sin-double": "xt.sin(f(4000, t='f8').get_array())",
     "power-strided": "f(4000)[::2] ** f(2000)",
-    "complex": "xp.sqrt(c(1000)) * c(1000)",
+    "complex": "xt.sqrt(c(1000).get_array()) * c(1000).get_array()",
     "half": "f(3000).astype('f2') * 3",
     "broadcast": "f(40, 100) + f(100)",
-    "transpose": "xp.exp(f(60, 70)).T.copy(order='C')",
+    "transpose": "xp.asarray(xt.exp(f(60, 70).get_array())).T.copy(order='C')",
     "concatenate-roll": "xp.roll(xp.concatenate([i(500), i(300)]), 17)",
     "softmax": "(e := xp.exp((a := f(30, 200)) - a.max(axis=1, keepdims=True))) / e.sum(axis=1, keepdims=True)",
     "several": "xp.cumsum(xp.take(xp.sort(i(30, 40) @ i(40, 20), axis=1).ravel(), i(200))).max()",
@@ -171,7 +172,7 @@ def overhead(work: Path) -> bool:
 
 def size(work: Path) -> bool:
     python, env = python_with_dpnp()
-    loop = f"{INPUTS}\nx, y = f(1 << 18), f(1 << 18)\nfor _ in range(500):\n y += x\n y *= x"
+    loop = f"{INPUTS}\nx, y = i(1 << 18), i(1 << 18)\nfor _ in range(500):\n y += x\n y *= x"
     job = record(([*python, "-c", loop], env), work / "loop")
     recorded = sum(path.stat().st_size for path in job.parent.iterdir() if path != job)
     ratio, launches = recorded / (2 * 4 << 18), job.read_text().count("kernel:")

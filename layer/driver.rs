@@ -8,6 +8,9 @@ use crate::protocol::{Handle, Place, Storage};
 
 pub const SUCCESS: i32 = 0;
 const BLOCKING: u32 = 1;
+const DEVICE_TYPE_CPU: u64 = 1 << 1;
+const DEVICE_TYPE: u32 = 0x1000;
+const CONTEXT_DEVICES: u32 = 0x1081;
 const DEVICE_PLATFORM: u32 = 0x1031;
 const QUEUE_CONTEXT: u32 = 0x1090;
 const QUEUE_DEVICE: u32 = 0x1091;
@@ -16,6 +19,7 @@ const KERNEL_PROGRAM: u32 = 0x1194;
 
 // Positions in `cl_icd_dispatch`.
 const GET_DEVICE_INFO: usize = 3;
+const GET_CONTEXT_INFO: usize = 8;
 const RETAIN_QUEUE: usize = 10;
 const RELEASE_QUEUE: usize = 11;
 const GET_QUEUE_INFO: usize = 12;
@@ -69,17 +73,28 @@ pub fn kernel_program(kernel: Handle) -> Handle {
     related(GET_KERNEL_INFO, kernel, KERNEL_PROGRAM)
 }
 
+fn all_info(index: usize, object: Handle, name: u32) -> Vec<u8> {
+    let mut value = vec![0; info(index, object, name, None)];
+    info(index, object, name, Some(&mut value));
+    value
+}
+
 pub fn kernel_name(kernel: Handle) -> String {
-    let mut name = vec![0; info(GET_KERNEL_INFO, kernel, KERNEL_FUNCTION_NAME, None)];
-    info(
-        GET_KERNEL_INFO,
-        kernel,
-        KERNEL_FUNCTION_NAME,
-        Some(&mut name),
-    );
+    let name = all_info(GET_KERNEL_INFO, kernel, KERNEL_FUNCTION_NAME);
     String::from_utf8_lossy(&name)
         .trim_end_matches('\0')
         .to_owned()
+}
+
+/// Whether the context's devices are CPUs, whose memory is the host's heap.
+pub fn is_on_cpu(context: Handle) -> bool {
+    let devices = all_info(GET_CONTEXT_INFO, context, CONTEXT_DEVICES);
+    let is_cpu = |device: &[u8; _]| {
+        related(GET_DEVICE_INFO, Handle::from_ne_bytes(*device), DEVICE_TYPE) as u64
+            & DEVICE_TYPE_CPU
+            != 0
+    };
+    !devices.is_empty() && devices.as_chunks().0.iter().all(is_cpu)
 }
 
 /// Has `callback` called just before `buffer` is destroyed.

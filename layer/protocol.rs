@@ -11,6 +11,8 @@ use super::wire::{Wire, messages};
 pub const SOCKET_VARIABLE: &str = "OFFLOAD_RECORD_SOCKET";
 /// The variable that, when set, makes devices look as small as common GPUs.
 pub const PORTABLE_VARIABLE: &str = "OFFLOAD_RECORD_PORTABLE";
+/// The variable that, when set, says that launches are sure to be recorded.
+pub const UNFILTERED_VARIABLE: &str = "OFFLOAD_RECORD_UNFILTERED";
 
 /// An OpenCL object, or an address, in the recorded process.
 pub type Handle = usize;

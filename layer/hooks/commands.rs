@@ -11,7 +11,7 @@ use crate::tracker::tracker;
 type Events = *const Handle;
 
 hooks! {
-    original;
+    original, function;
 
     #[at(9)]
     fn clCreateCommandQueue(context: Handle, device: Handle, properties: u64, status: usize) -> Handle {

@@ -12,7 +12,7 @@ const DEVICE_LOCAL_MEM_SIZE: u32 = 0x1023;
 const KERNEL_WORK_GROUP_SIZE: u32 = 0x11B0;
 
 hooks! {
-    original;
+    original, function;
 
     #[at(3)]
     fn clGetDeviceInfo(device: Handle, name: u32, len: usize, value: *mut usize, len_out: usize) -> i32 {

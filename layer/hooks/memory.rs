@@ -1,29 +1,32 @@
 //! Buffers, USM and SVM, from allocation to release.
 
+use std::env;
+use std::sync::LazyLock;
+
 use super::array;
-use crate::protocol::{Handle, Notice, Place, Storage};
+use crate::protocol::{Handle, Notice, Place, Storage, UNFILTERED_VARIABLE};
 use crate::tracker::tracker;
 use crate::{driver, session};
 
 hooks! {
-    original;
+    original, function;
 
     #[at(14)]
     fn clCreateBuffer(context: Handle, flags: u64, len: usize, host: usize, status: usize) -> Handle {
-        buffer(original(), context, len)
+        buffer(context, flags, len, host, |flags, host| function(context, flags, len, host, status))
     }
 
     #[at(146)]
     fn clCreateBufferWithProperties(
         context: Handle, properties: usize, flags: u64, len: usize, host: usize, status: usize,
     ) -> Handle {
-        buffer(original(), context, len)
+        buffer(context, flags, len, host, |flags, host| function(context, properties, flags, len, host, status))
     }
 
     fn clCreateBufferWithPropertiesINTEL(
         context: Handle, properties: usize, flags: u64, len: usize, host: usize, status: usize,
     ) -> Handle {
-        buffer(original(), context, len)
+        buffer(context, flags, len, host, |flags, host| function(context, properties, flags, len, host, status))
     }
 
     #[at(82)]
@@ -70,7 +73,31 @@ hooks! {
     }
 }
 
-fn buffer(handle: Handle, context: Handle, len: usize) -> Handle {
+/// Whether to clear `len` new bytes. Uninitialised memory holds what the process last freed, such
+/// as its environment, which a recording must not. Large blocks are spared while nothing may be
+/// recorded, since clearing them takes time.
+fn must_clear(len: usize) -> bool {
+    const CHEAP_BYTES: usize = 256 << 10;
+    static UNFILTERED: LazyLock<bool> =
+        LazyLock::new(|| env::var_os(UNFILTERED_VARIABLE).is_some());
+    len <= CHEAP_BYTES || *UNFILTERED || !tracker().kernels.is_empty()
+}
+
+/// Creates a buffer through `create`, which takes the flags and the host pointer.
+fn buffer(
+    context: Handle,
+    flags: u64,
+    len: usize,
+    host: usize,
+    create: impl Fn(u64, usize) -> Handle,
+) -> Handle {
+    const COPY_HOST_POINTER: u64 = 1 << 5;
+    let clears = host == 0 && len > 0 && must_clear(len) && driver::is_on_cpu(context);
+    let contents = clears.then(|| zeros(len)).flatten();
+    let handle = match &contents {
+        Some(zeros) => create(flags | COPY_HOST_POINTER, zeros.as_ptr() as usize),
+        None => create(flags, host),
+    };
     let storage = Storage::Buffer;
     track_buffer(handle, |at| Notice::Allocated {
         at,
@@ -78,6 +105,14 @@ fn buffer(handle: Handle, context: Handle, len: usize) -> Handle {
         len,
         context,
     })
+}
+
+/// A size that cannot be had is for the driver to refuse.
+fn zeros(len: usize) -> Option<Vec<u8>> {
+    let mut zeros = Vec::new();
+    zeros.try_reserve_exact(len).ok()?;
+    zeros.resize(len, 0);
+    Some(zeros)
 }
 
 fn track_buffer(handle: Handle, notice: impl FnOnce(Place) -> Notice) -> Handle {
@@ -94,6 +129,10 @@ fn track_buffer(handle: Handle, notice: impl FnOnce(Place) -> Notice) -> Handle 
 
 fn allocated(address: usize, storage: Storage, context: Handle, len: usize) -> usize {
     if address != 0 {
+        if must_clear(len) && (storage == Storage::HostUsm || driver::is_on_cpu(context)) {
+            // SAFETY: these bytes have just been allocated, in the host's own memory.
+            unsafe { std::ptr::write_bytes(address as *mut u8, 0, len) };
+        }
         let at = Place::Address { address };
         tracker().allocate(
             at,

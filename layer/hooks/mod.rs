@@ -17,9 +17,10 @@ pub struct Hook {
     wrappers: fn() -> [usize; SLOTS],
 }
 
-/// Declares a module's `HOOKS`. In each body, the first name calls the original with the same arguments.
+/// Declares a module's `HOOKS`. In each body, the first name calls the original with the same
+/// arguments, and the second is the original itself.
 macro_rules! hooks {
-    ($original:ident; $(
+    ($original:ident, $function:ident; $(
         $(#[at($index:literal)])? fn $name:ident($($parameter:ident: $type:ty),* $(,)?) -> $result:ty $body:block
     )*) => {
         pub static HOOKS: &[super::Hook] = &[$({
@@ -29,8 +30,9 @@ macro_rules! hooks {
             extern "C" fn wrapper<const SLOT: usize>($($parameter: $type),*) -> $result {
                 let address = ORIGINALS[SLOT].load(Ordering::Acquire);
                 // SAFETY: a wrapper is given out only once its slot holds the function of its name.
-                let function = unsafe { std::mem::transmute::<usize, extern "C" fn($($type),*) -> $result>(address) };
-                let $original = || function($($parameter),*);
+                let $function = unsafe { std::mem::transmute::<usize, extern "C" fn($($type),*) -> $result>(address) };
+                #[allow(unused_variables, reason = "a body uses one of the two")]
+                let $original = || $function($($parameter),*);
                 $body
             }
 
@@ -53,7 +55,7 @@ mod lookup {
     use super::{Handle, c_char, text, wrap_extension};
 
     hooks! {
-        original;
+        original, function;
 
         #[at(107)]
         fn clGetExtensionFunctionAddressForPlatform(platform: Handle, name: *const c_char) -> usize {

@@ -9,7 +9,7 @@ use crate::session;
 use crate::tracker::tracker;
 
 hooks! {
-    original;
+    original, function;
 
     #[at(138)]
     fn clCreateProgramWithIL(context: Handle, code: *const u8, len: usize, status: usize) -> Handle {

@@ -7,7 +7,7 @@ use super::mirror::is_zero;
 use super::numbers::number;
 use super::protocol::{Argument, Handle, Place};
 use super::space::{ADDRESS, Target};
-use crate::image::ParameterTable;
+use crate::image::{Group, GroupKind, ParameterTable};
 use crate::job::{Address, Form, Hex, Value};
 use crate::spirv::{Leaf, LeafKind, Param, ParamKind, Scalar, Space};
 
@@ -92,16 +92,24 @@ impl Decoder<'_, '_> {
         table: &ParameterTable,
     ) -> Result<(), Halt> {
         let mut live = 0;
-        for (parameter, argument) in table.listed().iter().zip(given) {
-            let Some((param, argument)) = parameter.live.as_ref().zip(*argument) else {
-                self.out.values.push(Value::word("_"));
-                continue;
-            };
-            self.name = parameter.name.clone();
-            self.writable = kernel.may(|access| !access.read_only[live]);
-            live += 1;
-            let value = self.value(param, argument)?;
-            self.out.values.push(value);
+        for Group { positions, kind } in table.groups() {
+            let is_stream =
+                kind == GroupKind::Stream && has_stream_header(&given[positions.clone()]);
+            if is_stream {
+                self.out.values.push(Value::word("stream"));
+            }
+            for position in positions {
+                let parameter = &table.parameters[position];
+                self.name = parameter.name.clone();
+                self.writable = kernel.may(|access| access.read_only.get(live) != Some(&true));
+                live += usize::from(parameter.live.is_some());
+                let value = match parameter.live.as_ref().zip(given[position]) {
+                    _ if is_stream => continue,
+                    Some((param, argument)) => self.value(param, argument)?,
+                    None => Value::word("_"),
+                };
+                self.out.values.push(value);
+            }
         }
         if let Some(Argument::Local { len }) = table.scratch.and_then(|position| given[position]) {
             self.out.scratch = Some(*len);
@@ -244,6 +252,11 @@ impl Decoder<'_, '_> {
         });
         self.memory.name(target, self.name.as_deref())
     }
+}
+
+/// Whether parameters that look like a stream's were set like them: its text starts at byte 8.
+fn has_stream_header(given: &[Option<&Argument>]) -> bool {
+    matches!(given[3], Some(Argument::Value { bytes }) if *bytes == 8u64.to_le_bytes())
 }
 
 /// What an argument means as a pointer, unless that is null.

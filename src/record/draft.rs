@@ -44,6 +44,8 @@ pub(super) struct Draft {
     final_checks: Vec<Step>,
     unfinished: Vec<Entry>,
     text_bytes: usize,
+    /// Bytes that may yet go to checks of results that later kernels replace.
+    early_check_bytes: usize,
     admitted: u64,
 }
 
@@ -62,6 +64,7 @@ impl Draft {
             final_checks: Vec::new(),
             unfinished: Vec::new(),
             text_bytes: 0,
+            early_check_bytes: 0,
             admitted: 0,
         }
     }
@@ -93,6 +96,29 @@ impl Draft {
             return Err(Halt::Full);
         }
         Ok(())
+    }
+
+    /// Counts bytes that the program brought in. Early checks may take half as many, which keeps a
+    /// long run over the same buffers small.
+    pub fn note_input(&mut self, bytes: usize) {
+        self.early_check_bytes += bytes / 2;
+    }
+
+    /// Whether there is room for an early check of this size, which it then takes.
+    pub fn spend_on_early_check(&mut self, bytes: usize) -> bool {
+        let fits = bytes <= self.early_check_bytes && self.afford(bytes + LINE_BYTES).is_ok();
+        if fits {
+            self.early_check_bytes -= bytes;
+        }
+        fits
+    }
+
+    /// Whether the last step is this very launch.
+    pub fn ends_with(&self, kernel: &Kernel, launch: &Launch) -> bool {
+        self.entries.last().is_some_and(|last| {
+            last.kernel == self.images.find(kernel)
+                && matches!(&last.step, Step::Kernel(step) if **step == *launch)
+        })
     }
 
     /// A name that is new, and safe both in a job and for a file.

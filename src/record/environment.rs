@@ -5,14 +5,15 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
 
-use super::protocol::{PORTABLE_VARIABLE, SOCKET_VARIABLE};
+use super::Options;
+use super::protocol::{PORTABLE_VARIABLE, SOCKET_VARIABLE, UNFILTERED_VARIABLE};
 
 const LAYERS: &str = "OPENCL_LAYERS";
 const SELECTOR: &str = "ONEAPI_DEVICE_SELECTOR";
 /// The selector's forerunner. DPC++ refuses to run with both.
 const FILTER: &str = "SYCL_DEVICE_FILTER";
 
-pub(super) fn prepare(command: &mut Command, layer: &Path, socket: &Path, portable: bool) {
+pub(super) fn prepare(command: &mut Command, layer: &Path, socket: &Path, options: &Options) {
     let mut layers = OsString::from(layer);
     if let Some(others) = env::var_os(LAYERS).filter(|others| !others.is_empty()) {
         layers.extend([":".into(), others]);
@@ -28,7 +29,10 @@ pub(super) fn prepare(command: &mut Command, layer: &Path, socket: &Path, portab
         .env(selector, on_opencl(&env::var(selector).unwrap_or_default()))
         // A program from DPC++'s cache has neither its SPIR-V nor its constants' values.
         .env("SYCL_CACHE_PERSISTENT", "0");
-    if portable {
+    if options.kernels.is_empty() {
+        command.env(UNFILTERED_VARIABLE, "1");
+    }
+    if options.portable {
         command.env(PORTABLE_VARIABLE, "1");
     }
 }

@@ -31,16 +31,15 @@ pub(super) struct Written {
 }
 
 impl Images {
+    pub fn find(&self, kernel: &Kernel) -> Option<KernelIndex> {
+        let (unit, _, (_, kernels)) = self.units.get_full(&kernel.unit_key)?;
+        Some((unit, kernels.get_index_of(&kernel.created.symbol)?))
+    }
+
     /// The most that adding `kernel` costs.
     pub fn added_bytes(&self, kernel: &Kernel) -> usize {
-        let unit = self.units.get(&kernel.unit_key);
-        let is_known =
-            unit.is_some_and(|(_, kernels)| kernels.contains_key(&kernel.created.symbol));
-        if is_known {
-            0
-        } else {
-            kernel.code_bytes + WRAPPING_BYTES
-        }
+        self.find(kernel)
+            .map_or(kernel.code_bytes + WRAPPING_BYTES, |_| 0)
     }
 
     pub fn add(&mut self, kernel: &Kernel) -> KernelIndex {

@@ -91,7 +91,7 @@ impl Kernel {
             listed: launched.clone(),
             launched,
             analysis: None,
-            floats: vec![ElementType::F32, ElementType::F64],
+            floats: vec![ElementType::F16, ElementType::F32, ElementType::F64],
         };
         if let Unit::Spirv(image, module) = &*unit {
             kernel.analyse(image, &module.slice(&[&symbol])?)?;

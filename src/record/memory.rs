@@ -8,7 +8,7 @@ use super::Result;
 use super::draft::{Draft, LINE_BYTES};
 use super::kernel::Kernel;
 use super::link::{Halt, Link};
-use super::mirror::{Mirror, Snapshot};
+use super::mirror::{Mirror, Snapshot, is_zero};
 use super::numbers::{Clues, element_of};
 use super::protocol::{Handle, Place, Storage};
 use super::recorder::Shared;
@@ -35,6 +35,14 @@ pub(super) struct Indirection {
     pub writes: bool,
 }
 
+/// A launch that has run.
+pub(super) struct Completed<'a> {
+    pub kernel: &'a Kernel,
+    pub context: Handle,
+    /// Whether it is the same as the step before.
+    pub is_repeat: bool,
+}
+
 pub(super) struct Memory<'a> {
     shared: &'a Shared,
     pub space: Space,
@@ -59,6 +67,11 @@ impl<'a> Memory<'a> {
     pub fn name(&mut self, target: Target, hint: Option<&str>) -> String {
         let new = || self.shared.draft().name_buffer(hint);
         self.names.entry(target.serial).or_insert_with(new).clone()
+    }
+
+    /// Whether the job has the buffer that `target` is in.
+    pub fn has(&self, target: Target) -> bool {
+        self.mirrors.contains_key(&target.serial)
     }
 
     /// The buffer that `target` is in, if the job has it.
@@ -181,18 +194,30 @@ impl<'a> Memory<'a> {
         Ok(())
     }
 
-    /// Takes in what `kernel` left in the memory that it could write. On failure, nothing changes.
-    pub fn collect(
-        &mut self,
+    /// What the allocations that a kernel could write now hold.
+    pub fn read_written(
+        &self,
         link: &mut Link,
         reach: &Reach,
-        kernel: &Kernel,
-        context: Handle,
-    ) -> Result<(), Halt> {
+    ) -> Result<Vec<(Use, Vec<u8>)>, Halt> {
         let written = reach.values().filter(|used| used.writable);
-        let written =
-            written.map(|used| Ok((used, link.read(&self.space.contents(used.target.base))?)));
-        let written = written.collect::<Result<Vec<_>, Halt>>()?;
+        written
+            .map(|used| Ok((*used, link.read(&self.space.contents(used.target.base))?)))
+            .collect()
+    }
+
+    /// Takes in what a launch has `written`. Call it before the launch becomes a step.
+    pub fn collect(
+        &mut self,
+        written: Vec<(Use, Vec<u8>)>,
+        reach: &Reach,
+        launch: Completed,
+    ) -> Result<()> {
+        let Completed {
+            kernel,
+            context,
+            is_repeat,
+        } = launch;
         let mirrors = || reach.keys().map(|serial| &self.mirrors[serial]);
         let floats: Vec<_> = mirrors()
             .flat_map(Mirror::result_types)
@@ -200,34 +225,39 @@ impl<'a> Memory<'a> {
             .collect();
         let may_store_addresses =
             kernel.may(|access| access.stores_pointers) || mirrors().any(Mirror::holds_addresses);
-        let inputs: Vec<_> = reach
-            .keys()
-            .filter(|serial| self.mirrors[serial].result_types().next().is_some())
+        let changes: Vec<_> = written
+            .iter()
+            .map(|(used, bytes)| self.mirrors[&used.target.serial].changed(bytes))
             .collect();
-        let mut changed = Vec::new();
-        for (used, bytes) in written {
-            let addresses = may_store_addresses.then(|| {
-                self.space
-                    .addresses_in(&bytes, context)
-                    .map(|(at, _)| at)
-                    .collect()
-            });
-            let clues = Clues {
-                pointee: used.pointee,
-                floats: &floats,
-            };
-            if self
-                .mirror(used.target)
-                .is_some_and(|mirror| mirror.compute(bytes, addresses.unwrap_or_default(), &clues))
-            {
-                changed.push(used.target.serial);
-            }
-        }
-        for serial in inputs
-            .into_iter()
-            .filter(|serial| !changed.is_empty() && !changed.contains(serial))
-        {
+        let has_changed = changes.iter().any(Option::is_some);
+        for serial in reach.keys().filter(|_| has_changed) {
             self.mirrors.entry(*serial).and_modify(Mirror::consume);
+        }
+        for ((used, bytes), changed) in written.into_iter().zip(changes) {
+            let Some(mirror) = self.mirrors.get_mut(&used.target.serial) else {
+                continue;
+            };
+            if let Some(span) = changed.as_ref().filter(|_| !is_repeat) {
+                mirror.check_replaced(span, &mut self.shared.draft())?;
+            }
+            // A result can equal what was there before, above all when that is zero.
+            let may_be_result = !mirror.has_results() && (!has_changed || is_zero(&bytes));
+            let result = changed.or(may_be_result.then(|| mirror.whole()));
+            let scanned = if may_store_addresses { &bytes[..] } else { &[] };
+            let addresses = self
+                .space
+                .addresses_in(scanned, context)
+                .map(|(at, _)| at)
+                .collect();
+            mirror.compute(
+                bytes,
+                result,
+                addresses,
+                &Clues {
+                    pointee: used.pointee,
+                    floats: &floats,
+                },
+            );
         }
         Ok(())
     }

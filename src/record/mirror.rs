@@ -45,6 +45,7 @@ impl Mirror {
         draft: &mut Draft,
     ) -> Result<Self> {
         let Snapshot { bytes, addresses } = snapshot;
+        draft.note_input(bytes.len());
         let element = if bytes.len().is_multiple_of(hint.size()) {
             hint
         } else {
@@ -82,6 +83,10 @@ impl Mirror {
         !self.volatile.is_empty()
     }
 
+    pub fn has_results(&self) -> bool {
+        !self.results.is_empty()
+    }
+
     pub fn result_types(&self) -> impl Iterator<Item = ElementType> {
         self.results.iter().map(|(_, element)| *element)
     }
@@ -101,9 +106,8 @@ impl Mirror {
     /// Writes the `stale` spans, having first checked the results that this destroys.
     pub fn update(&mut self, snapshot: &Snapshot, stale: &[Span], draft: &mut Draft) -> Result<()> {
         for span in stale {
-            for check in self.checks(span, draft)? {
-                draft.add_step(check);
-            }
+            self.check_now(span, draft)?;
+            draft.note_input(span.len());
             let bytes = &snapshot.bytes[span.clone()];
             self.overwrite(span.start, bytes, None);
             let write = Write {
@@ -141,25 +145,56 @@ impl Mirror {
         )
     }
 
-    /// Follows a kernel that left `bytes`, with addresses at the given places. Says whether it changed any.
-    pub fn compute(&mut self, bytes: Vec<u8>, addresses: Vec<usize>, clues: &Clues) -> bool {
-        let changed = hull(&differences(&self.bytes, &bytes));
+    /// The span in which a kernel that left `bytes` changed it.
+    pub fn changed(&self, bytes: &[u8]) -> Option<Span> {
+        hull(&differences(&self.bytes, bytes))
+    }
+
+    /// Checks the results in `span` that the host may have seen, before a kernel replaces them.
+    pub fn check_replaced(&self, span: &Span, draft: &mut Draft) -> Result<()> {
+        let has_results = self
+            .results
+            .iter()
+            .any(|(result, _)| overlap(result, span).is_some());
+        if self.host_visible && has_results && draft.spend_on_early_check(span.len()) {
+            self.check_now(span, draft)?;
+        }
+        Ok(())
+    }
+
+    fn check_now(&self, span: &Span, draft: &mut Draft) -> Result<()> {
+        for check in self.checks(span, draft)? {
+            draft.add_step(check);
+        }
+        Ok(())
+    }
+
+    /// Follows a kernel that left `bytes`, with a `result` and addresses at the given places.
+    pub fn compute(
+        &mut self,
+        bytes: Vec<u8>,
+        result: Option<Span>,
+        addresses: Vec<usize>,
+        clues: &Clues,
+    ) {
         let old = std::mem::replace(&mut self.bytes, bytes);
         self.links
             .retain(|&at, _| old[at..at + ADDRESS] == self.bytes[at..at + ADDRESS]);
+        // A stale address that has been wholly overwritten is a result like any other.
+        let half = ADDRESS / 2;
+        self.volatile.retain(|&at| {
+            [at, at + half]
+                .iter()
+                .any(|&at| old[at..at + half] == self.bytes[at..at + half])
+        });
         self.volatile.extend(addresses);
-        // A result can equal what was there before.
-        let result = changed
-            .clone()
-            .or_else(|| self.results.is_empty().then(|| self.whole()));
         if let Some(span) = result {
             let element = clues.element(&self.bytes[span.clone()]);
             self.mark(span, Some(element));
         }
-        changed.is_some()
     }
 
-    /// Notes that a kernel made other results out of this buffer's.
+    /// Notes that a kernel made new results with this buffer's, until it gets some of its own.
     pub fn consume(&mut self) {
         self.intermediate = !self.host_visible;
     }
@@ -194,6 +229,9 @@ impl Mirror {
         tolerance: Option<(f64, f64)>,
         draft: &mut Draft,
     ) -> Result<Option<Step>> {
+        let is_ragged =
+            !element.is_float() && !(span.start | span.end).is_multiple_of(element.size());
+        let element = if is_ragged { ElementType::U8 } else { element };
         let size = element.size();
         let span = span.start.next_multiple_of(size)..span.end / size * size;
         if span.is_empty() {
@@ -245,7 +283,9 @@ impl Mirror {
         self.results.sort_by_key(|(span, _)| span.start);
         self.results
             .dedup_by(|(later, later_type), (earlier, earlier_type)| {
-                let merges = later_type == earlier_type;
+                // Integers of any width are compared exactly.
+                let merges = later_type == earlier_type
+                    || !(later_type.is_float() || earlier_type.is_float());
                 if merges {
                     earlier.end = later.end;
                 }

@@ -32,10 +32,12 @@ impl Clues<'_> {
                 || (declared, *float) == (I64, F32);
             movable && self.floats.contains(float) && looks_like(*float, bytes)
         };
-        [F32, F64, F16, Bf16]
-            .into_iter()
-            .find(fits)
-            .unwrap_or(declared)
+        let order = if holds_pairs_of_halves(bytes) {
+            [F16, F32, F64, Bf16]
+        } else {
+            [F32, F64, F16, Bf16]
+        };
+        order.into_iter().find(fits).unwrap_or(declared)
     }
 }
 
@@ -85,10 +87,7 @@ pub(super) fn tolerance(element: ElementType, bytes: &[u8]) -> Option<(f64, f64)
         F64 => 1e-12,
         _ => return None,
     };
-    let mut magnitudes: Vec<_> = sample(element, bytes)
-        .filter(|value| value.is_normal())
-        .collect();
-    magnitudes.sort_by(f64::total_cmp);
+    let magnitudes = magnitudes(element, bytes);
     let typical = magnitudes
         .get(magnitudes.len() / 2)
         .copied()
@@ -106,17 +105,34 @@ fn looks_like(float: ElementType, bytes: &[u8]) -> bool {
     } else {
         1e-20..=1e20
     };
-    let (mut plausible, mut odd) = (0, 0);
-    for magnitude in
-        sample(float, bytes).filter(|magnitude| *magnitude != 0.0 && magnitude.is_finite())
-    {
-        *if usual.contains(&magnitude) {
-            &mut plausible
-        } else {
-            &mut odd
-        } += 1;
-    }
-    plausible > 9 * odd
+    let all = magnitudes(float, bytes);
+    10 * all
+        .iter()
+        .filter(|magnitude| usual.contains(magnitude))
+        .count()
+        > 9 * all.len()
+}
+
+/// The low half of an `f32` is zero or noise, which spans every magnitude. Real halves cluster.
+fn holds_pairs_of_halves(bytes: &[u8]) -> bool {
+    const ENOUGH: usize = 16;
+    const CLUSTER: f64 = 64.0;
+    let low: Vec<u8> = bytes
+        .chunks_exact(F32.size())
+        .take(SAMPLES)
+        .flat_map(|word| [word[0], word[1]])
+        .collect();
+    let sorted = magnitudes(F16, &low);
+    sorted.len() >= ENOUGH && sorted[sorted.len() * 3 / 4] <= CLUSTER * sorted[sorted.len() / 4]
+}
+
+/// Those of a sample that are neither zero nor infinite, in order.
+fn magnitudes(element: ElementType, bytes: &[u8]) -> Vec<f64> {
+    let mut magnitudes: Vec<_> = sample(element, bytes)
+        .filter(|magnitude| *magnitude != 0.0 && magnitude.is_finite())
+        .collect();
+    magnitudes.sort_by(f64::total_cmp);
+    magnitudes
 }
 
 fn sample(element: ElementType, bytes: &[u8]) -> impl Iterator<Item = f64> {
@@ -151,6 +167,11 @@ mod tests {
         let integers: Vec<u8> = (-50i32..50).flat_map(i32::to_le_bytes).collect();
         assert_eq!(guess(Scalar::I8, &[F32, F64], &singles), F32);
         assert_eq!(guess(Scalar::I8, &[F32, F64], &doubles), F64);
+        let halves: Vec<u8> = (1..100)
+            .flat_map(|n| half::f16::from_f32((n as f32).sqrt()).to_le_bytes())
+            .collect();
+        assert_eq!(guess(Scalar::I8, &[F16, F32], &halves), F16);
+        assert_eq!(guess(Scalar::I8, &[F16, F32], &singles), F32);
         assert_eq!(guess(Scalar::I32, &[F32], &integers), I32);
         assert_eq!(guess(Scalar::I32, &[], &singles), I32);
     }

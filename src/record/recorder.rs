@@ -73,7 +73,7 @@ impl Recorder {
     /// Makes `command`, and the processes that it starts, report to this recorder.
     pub fn prepare(&self, command: &mut Command) {
         let [layer, socket] = [LAYER_FILE, SOCKET_FILE].map(|name| self.scratch.path().join(name));
-        environment::prepare(command, &layer, &socket, self.shared.options.portable);
+        environment::prepare(command, &layer, &socket, &self.shared.options);
     }
 
     /// Writes the job. Processes that still run go on unrecorded.

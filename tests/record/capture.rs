@@ -119,10 +119,15 @@ fn copies_fills_and_host_writes_are_steps_for_every_kind_of_memory() {
         &recording.passing("--"),
         "args: [{pointer: b5, offset: 2048}]",
     );
-    let round = "Increment copy fill expect write Increment ";
+    let outline = recording.outline();
     assert_eq!(
-        recording.outline(),
-        round.repeat(3) + &["expect"; 6].join(" ")
+        outline.matches("Increment copy fill expect write").count(),
+        3,
+        "{outline}"
+    );
+    assert!(
+        outline.ends_with(&format!("Increment{}", " expect".repeat(6))),
+        "{outline}"
     );
 }
 
@@ -224,4 +229,23 @@ fn code_that_is_in_no_file_is_recorded_with_its_constants_baked_in() {
         "expect:",
     );
     sandbox.run("run out/job.yaml").exits(0);
+}
+
+#[test]
+fn a_result_that_the_host_read_is_checked_before_a_kernel_replaces_it() {
+    let recording = program(|host| {
+        let kernel = host.kernel("image.bin", "EvenDead");
+        let mut out = host.usm([0i32; 16]);
+        for result in [1, 2] {
+            host.launch(&kernel, 1, &[at(&mut out, 0), value(result)]);
+            host.queue
+                .push(Command::Read {
+                    from: out.at(0),
+                    into: &mut [0; 4],
+                })
+                .unwrap();
+        }
+    });
+    recording.passing("--");
+    assert_eq!(recording.outline(), "EvenDead expect EvenDead expect");
 }

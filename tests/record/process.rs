@@ -7,6 +7,8 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 use std::thread;
 
+use offload::opencl::{Memory, MemoryKind};
+
 use crate::program::{assert_has, at, program, value};
 use crate::support::{Outcome, Sandbox};
 
@@ -120,4 +122,17 @@ fn a_folder_with_files_is_refused_before_the_program_runs() {
         .complains("out is not empty");
     assert_eq!(fs::read_to_string(notes).unwrap(), "mine");
     assert!(!sandbox.path("ran").exists());
+}
+
+#[test]
+fn what_the_program_freed_is_not_recorded_as_uninitialised_memory() {
+    let recording = program(|host| {
+        let kernel = host.kernel("image.bin", "EvenDead");
+        for kind in [MemoryKind::Usm, MemoryKind::Svm, MemoryKind::Buffer] {
+            drop(host.memory(kind, b"hunter2!".repeat(512)));
+            let mut out = Memory::new(&host.context, kind, 4096).unwrap();
+            host.launch(&kernel, 1, &[at(&mut out, 0), value(1)]);
+        }
+    });
+    assert_eq!(recording.passing("--").matches("shape: [1024]").count(), 3);
 }

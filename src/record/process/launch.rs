@@ -7,7 +7,7 @@ use crate::job::OneOrMany;
 use crate::job::format::Launch;
 use crate::record::kernel::Kernel;
 use crate::record::link::{Fate, Halt};
-use crate::record::memory::Indirection;
+use crate::record::memory::{Completed, Indirection, Reach};
 use crate::record::protocol::{Argument, Form, Handle};
 use crate::record::{arguments, constants};
 
@@ -94,22 +94,42 @@ impl Process<'_> {
             .memory
             .prepare(&mut self.link, arguments.uses, indirection, bytes)?;
         self.write_globals(globals)?;
+        self.run(kernel, context, launch, &reach)
+    }
 
-        let finished = match self.link.run() {
+    /// Lets the launch run, and makes it a step whether or not it finishes.
+    fn run(
+        &mut self,
+        kernel: &Kernel,
+        context: Handle,
+        launch: Launch,
+        reach: &Reach,
+    ) -> Result<(), Halt> {
+        let written = match self.link.run() {
             Fate::Refused => {
                 return Err(Halt::Unrecordable("the driver refused the launch".into()));
             }
-            Fate::Unfinished => false,
-            Fate::Completed => {
-                self.collect_globals(kernel, context).is_ok()
-                    && self
-                        .memory
-                        .collect(&mut self.link, &reach, kernel, context)
-                        .is_ok()
-            }
+            Fate::Unfinished => Err(Halt::Done),
+            Fate::Completed => self
+                .collect_globals(kernel, context)
+                .and_then(|()| self.memory.read_written(&mut self.link, reach)),
         };
-        self.shared.draft().add_launch(kernel, launch, finished);
-        if finished { Ok(()) } else { Err(Halt::Done) }
+        let Ok(written) = written else {
+            self.shared.draft().add_launch(kernel, launch, false);
+            return Err(Halt::Done);
+        };
+        let is_repeat = self.shared.draft().ends_with(kernel, &launch);
+        self.memory.collect(
+            written,
+            reach,
+            Completed {
+                kernel,
+                context,
+                is_repeat,
+            },
+        )?;
+        self.shared.draft().add_launch(kernel, launch, true);
+        Ok(())
     }
 }
 

@@ -7,12 +7,15 @@ use crate::record::draft::LINE_BYTES;
 use crate::record::link::{Fate, Halt};
 use crate::record::memory::Use;
 use crate::record::mirror::is_zero;
-use crate::record::protocol::Place;
+use crate::record::protocol::{Place, Storage};
 use crate::record::space::Target;
 
 impl Process<'_> {
     pub(super) fn copy(&mut self, from: Place, to: Place, len: usize) -> Result<(), Halt> {
         let [source, target] = [from, to].map(|place| self.memory.space.find_span(place, len));
+        let is_staging =
+            |target: &Target| self.memory.space.allocation(target.base).storage == Storage::HostUsm;
+        let target = target.filter(|target| !is_staging(target) || self.memory.has(*target));
         let Some((source, target)) = source.zip(target) else {
             self.observe(from);
             return Ok(());
@@ -53,7 +56,7 @@ impl Process<'_> {
             .memory
             .space
             .find_span(to, len)
-            .filter(|target| self.memory.mirror(*target).is_some());
+            .filter(|target| self.memory.has(*target));
         let Some(target) = target.filter(|_| len > 0 && !pattern.is_empty()) else {
             return Ok(());
         };
