@@ -25,7 +25,7 @@ pub const MAX_NAME_BYTES: u64 = MIB;
 pub const MAX_TEXT_BYTES: u64 = GIB;
 /// Levels of nesting in a mangled name. A deeper one stays mangled.
 pub const MAX_NAME_DEPTH: u32 = 256;
-/// How many times its own size a linked file's image records may refer to, by sharing bytes.
+/// How many times its own size a file's pointers and offsets may refer to, by sharing bytes.
 pub const MAX_SHARING: u64 = 16;
 
 /// Bytes of a job file.

@@ -11,7 +11,7 @@ use super::format::{Kind, PREFIX_SIZE};
 use super::table::{self, Disk, Neighbours};
 use super::{Finding, Walk};
 use crate::host::archive::{self, Zip, ZipMember};
-use crate::host::{Region, Result, file};
+use crate::host::{Region, Result};
 use crate::limits::MAX_IMAGE_BYTES;
 
 /// Zip members inflated at the same time.
@@ -37,7 +37,7 @@ pub(super) fn read_folder(folder: &Path, walk: &mut Walk) -> Result<()> {
         let (path, loaded) = match entry {
             // Links are left out: a library's other names would list it again.
             Ok(entry) if !entry.file_type().is_file() => continue,
-            Ok(entry) => (entry.path().to_owned(), file::load(entry.path())),
+            Ok(entry) => (entry.path().to_owned(), super::load(entry.path())),
             Err(error) => (error.path().unwrap_or(folder).to_owned(), Err(error.into())),
         };
         match loaded {
@@ -52,7 +52,7 @@ pub(super) fn read_folder(folder: &Path, walk: &mut Walk) -> Result<()> {
             continue;
         }
         let mut beside = Disk::beside(&path);
-        match file::load(&path) {
+        match super::load(&path) {
             Ok(bytes) => walk.in_member(&name_of(&path), |walk| {
                 walk.file(kind, Region::new(&bytes), &mut beside)
             })?,

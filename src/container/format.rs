@@ -16,10 +16,10 @@ pub(super) const PREFIX_SIZE: u64 = 1024;
 const SPIRV_MAGICS: [&[u8]; 2] = [b"\x03\x02\x23\x07", b"\x07\x23\x02\x03"];
 const BITCODE_MAGIC: &[u8] = b"BC\xc0\xde";
 /// Intel GPU programs from before they were ELF files.
-const PATCH_TOKEN_MAGIC: &[u8] = b"CTNI";
-const ET_INTEL_CPU_PROGRAM: u16 = 0xff04;
+pub(crate) const PATCH_TOKEN_MAGIC: &[u8] = b"CTNI";
+const ET_OPENCL_EXECUTABLE: u16 = 0xff04;
 /// The file types that Intel's GPU compiler has used.
-const ET_INTEL_GPU_PROGRAMS: [u16; 3] = [0xff11, 0xff12, 0xff13];
+const ET_INTEL_GPU_PROGRAMS: [u16; 4] = [ET_OPENCL_EXECUTABLE, 0xff11, 0xff12, 0xff13];
 const EM_INTELGT: u16 = 205;
 
 /// What kind of code an image holds.
@@ -60,7 +60,7 @@ impl Format {
         } else if starts(BITCODE_MAGIC) {
             Self::Bitcode
         } else if starts(ELF_MAGIC) {
-            ElfIdentity::of(bytes).map_or(Self::Elf, Self::of_elf)
+            ElfIdentity::of(bytes).map_or(Self::Elf, |elf| Self::of_elf(elf, bytes))
         } else if starts(PATCH_TOKEN_MAGIC) || starts(AR_MAGIC) {
             Self::IntelGpu
         } else if starts(fatbin::MAGIC) {
@@ -74,12 +74,14 @@ impl Format {
         }
     }
 
-    fn of_elf(elf: ElfIdentity) -> Self {
+    fn of_elf(elf: ElfIdentity, bytes: &[u8]) -> Self {
         match elf.machine {
             EM_INTELGT => Self::IntelGpu,
             machine if machine == EM_CUDA.0 => Self::Cubin,
             machine if machine == EM_AMDGPU.0 => Self::Amdgpu,
-            _ if elf.file_type == ET_INTEL_CPU_PROGRAM => Self::IntelCpu,
+            _ if elf.file_type == ET_OPENCL_EXECUTABLE && !has_vendor_section(bytes) => {
+                Self::IntelCpu
+            }
             _ if ET_INTEL_GPU_PROGRAMS.contains(&elf.file_type) => Self::IntelGpu,
             _ => Self::Elf,
         }
@@ -117,6 +119,13 @@ impl fmt::Display for Format {
             Self::Unknown => "unknown code",
         })
     }
+}
+
+/// Both of Intel's drivers put the section headers right after the ELF header. The GPU's gives the
+/// first section a type of its own, and the CPU's gives it none.
+fn has_vendor_section(program: &[u8]) -> bool {
+    const FIRST_SECTION_TYPE: std::ops::Range<usize> = 132..136;
+    matches!(program.get(FIRST_SECTION_TYPE), Some([.., 0xff]))
 }
 
 fn is_ptx(bytes: &[u8]) -> bool {

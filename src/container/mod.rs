@@ -13,14 +13,19 @@ pub(crate) mod syclbin;
 mod table;
 mod walk;
 
+use std::io;
+use std::path::Path;
 use std::sync::Arc;
+
+use bytes::Bytes;
 
 pub(crate) use compression::Code;
 pub use compression::Compression;
 pub use format::Format;
+pub(crate) use format::PATCH_TOKEN_MAGIC;
 pub(crate) use walk::{Finding, Found, Walk};
 
-use crate::host::{Region, Result, Span, Str};
+use crate::host::{Region, Result, Span, Str, file};
 use property::PropertySet;
 
 /// An image as its container holds it.
@@ -60,6 +65,11 @@ impl PropertySource {
             Self::Linked(sets) => sets.read(),
         }
     }
+}
+
+/// The bytes of the file at `path`, or of standard input for `-`.
+pub(crate) fn load(path: &Path) -> io::Result<Bytes> {
+    file::load(path, |start| format::Kind::of(start).is_some())
 }
 
 /// The target that a triple such as `spir64-unknown-unknown` names.

@@ -32,7 +32,7 @@ pub(super) struct Entry<'a> {
 }
 
 impl<'a> Entry<'a> {
-    fn parse(binary: Region<'a>, version: u32, entry: Region<'a>) -> Result<Self> {
+    fn parse(binary: Region<'a>, version: u32, entry: Region<'a>, walk: &mut Walk) -> Result<Self> {
         let (table, count) = (entry.u64(8, ENTRY)?, entry.u64(16, ENTRY)?);
         within(count, MAX_ENTRY_STRINGS, "strings").map_err(|it| entry.error(16, ENTRY, it))?;
         let size = if version == 1 { 16 } else { 24 };
@@ -44,6 +44,8 @@ impl<'a> Entry<'a> {
                 1 => binary.c_string(table.u64(at + 8, STRING)?, STRING)?,
                 _ => table.extent(at + 8, binary, STRING)?,
             };
+            walk.visit(key)?;
+            walk.visit(value)?;
             Ok((key.bytes(), value))
         });
         Ok(Self {
@@ -90,7 +92,7 @@ pub(super) fn read(file: Region, walk: &mut Walk) -> Result<u64> {
     binary.slice(0, HEADER_SIZE, HEADER)?;
     let mut parts = syclbin::Parts::default();
     for entry in binary.table::<ENTRY_SIZE>(header.u64(16, HEADER)?, count, ENTRY)? {
-        match Entry::parse(binary, version, entry).and_then(|it| Ok((it.label()?, it))) {
+        match Entry::parse(binary, version, entry, walk).and_then(|it| Ok((it.label()?, it))) {
             Ok((_, entry)) if entry.get("role").is_some() => parts.add(entry),
             Ok((label, entry)) if entry.has_image => walk.payload(entry.image, label)?,
             Ok(_) => {}

@@ -63,7 +63,9 @@ fn list_headers<'a>(data: Place<'a>, skipped: &[Range<usize>]) -> Vec<Place<'a>>
     let Range { start, end } = data.region.range();
     let mut headers = Vec::new();
     let mut from = start;
-    let inside = skipped.iter().filter(|it| it.start < end && it.end > start);
+    let inside = skipped[skipped.partition_point(|it| it.start < start)..]
+        .iter()
+        .take_while(|it| it.start < end);
     for gap in inside.chain([&(end..end)]) {
         let padding = (data.address + (from.min(end) - start) as u64).wrapping_neg() % 8;
         let first = from - start + padding as usize;

@@ -20,6 +20,8 @@ const IMAGE_INDEX: &[u8] = b".tgtimg";
 /// The sections of Intel's OpenMP container that hold its modules.
 const OPENMP_MODULE: &[u8] = b"__openmp_offload_spirv_";
 
+const UNRECORDED: &str = "no readable image record describes it";
+
 pub(super) fn read_host(file: Region, walk: &mut Walk) -> Result<()> {
     let Host {
         sections,
@@ -31,16 +33,13 @@ pub(super) fn read_host(file: Region, walk: &mut Walk) -> Result<()> {
     let mut recorded = records::read_all(&memory, &without_records(&sections), walk)?;
     recorded.sort_unstable();
     for section in &sections {
-        let next = recorded.get(recorded.partition_point(|&code| code < section.address));
-        let is_read = next.is_some_and(|code| code - section.address < section.data.len());
         walk.past_damage(|walk| match section.name {
             IMAGE_INDEX => read_unrecorded(&memory, section, &recorded, walk),
-            _ if is_read && section.address != 0 => Ok(()),
-            _ => read_section(section, is_linked, walk),
+            _ => read_section(section, is_linked, &recorded, walk),
         })?;
     }
     if sections.is_empty() && recorded.is_empty() {
-        read_unnamed_wrappers(file, walk)?;
+        search_for_wrappers(file, |_| false, walk)?;
     }
     damage.map_or(Ok(()), Err)
 }
@@ -68,13 +67,36 @@ fn holds_wrappers(section: &Section) -> bool {
         .any(|name| section.name == name || is_cut && name.starts_with(section.name))
 }
 
-fn read_section(section: &Section, is_linked: bool, walk: &mut Walk) -> Result<()> {
+/// `recorded` has the addresses of the code that records have already given, in order.
+fn read_section(
+    section: &Section,
+    is_linked: bool,
+    recorded: &[u64],
+    walk: &mut Walk,
+) -> Result<()> {
+    let is_loaded = section.address != 0;
+    let next = recorded.get(recorded.partition_point(|&code| code < section.address));
+    let has_recorded =
+        is_loaded && next.is_some_and(|code| code - section.address < section.data.len());
     if holds_wrappers(section) {
-        return walk.wrappers(section.data);
+        walk.visit(section.data)?;
+        if !has_recorded {
+            return walk.wrappers(section.data);
+        }
+        // LLVM puts bare SYCL images and wrapped OpenMP ones in one section.
+        let is_recorded = |at| {
+            recorded
+                .binary_search(&section.address.wrapping_add(at))
+                .is_ok()
+        };
+        return search_for_wrappers(section.data, is_recorded, walk);
     }
     match bundle_id(section) {
-        // In a linked file the section is several images run together, which `.tgtimg` lists.
-        Some(id) if !is_linked => bundle::read_entry(id, section.data, walk),
+        Some(_) if has_recorded => Ok(()),
+        Some(id) if !(is_linked && is_loaded) => bundle::read_entry(id, section.data, walk),
+        Some(id) if id.starts_with(b"sycl") => {
+            Err(section.data.error(0, "the device code", UNRECORDED))
+        }
         _ => Ok(()),
     }
 }
@@ -107,18 +129,14 @@ fn read_unrecorded(
                 walk.payload(code, Label::default())?
             }
             // Without its properties a SYCL image would run with the wrong arguments.
-            _ => {
-                let problem =
-                    format!("no readable record describes the image at address {address:#x}");
-                return Err(entry.region.error(0, WHAT, problem));
-            }
+            _ => return Err(entry.region.error(0, "an indexed image", UNRECORDED)),
         }
     }
     Ok(())
 }
 
-/// With no section headers, OpenMP, HIP and CUDA code is found by how its wrappers start.
-fn read_unnamed_wrappers(file: Region, walk: &mut Walk) -> Result<()> {
+/// Where no section header bounds them, wrappers are found by how they start.
+fn search_for_wrappers(file: Region, is_read: impl Fn(u64) -> bool, walk: &mut Walk) -> Result<()> {
     let starts = [
         offload_binary::starts_at,
         bundle::starts_at,
@@ -128,7 +146,11 @@ fn read_unnamed_wrappers(file: Region, walk: &mut Walk) -> Result<()> {
     while at < file.len() {
         let rest = file.rest(at, "a container")?;
         let is_wrapper = starts.iter().any(|starts_at| starts_at(rest.bytes()));
-        let len = if is_wrapper { walk.wrapper(rest)? } else { 1 };
+        let len = if is_wrapper && !is_read(at) {
+            walk.wrapper(rest)?
+        } else {
+            1
+        };
         at = (at + len).next_multiple_of(8);
     }
     Ok(())

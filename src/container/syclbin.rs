@@ -15,6 +15,7 @@ pub(super) const MAGIC: &[u8] = b"IBYS";
 const HEADER: &str = "the SYCLBIN header";
 const MODULE: &str = "a SYCLBIN module's header";
 const PROPERTIES: &str = "the SYCLBIN properties";
+const CODE: &str = "the code";
 const HEADER_SIZE: u64 = 56;
 const ROW_SIZE: u64 = 32;
 const IMAGE_KIND: u16 = 6;
@@ -75,16 +76,21 @@ impl Body<'_> {
             }
             let first = u64::from(first) * ROW_SIZE;
             for row in table.table::<{ ROW_SIZE as usize }>(first, count.into(), MODULE)? {
-                walk.image(self.read_code(module, row))?;
+                let parts = [
+                    module.extent(0, self.text, PROPERTIES),
+                    row.extent(0, self.text, PROPERTIES),
+                    row.extent(16, self.code, CODE),
+                ];
+                parts
+                    .iter()
+                    .flatten()
+                    .try_for_each(|part| walk.visit(*part))?;
+                let [module, own, code] = parts;
+                let label = module.and_then(|text| module_label(text, Label::default()));
+                walk.image(label.and_then(|label| image(label, own?, code?)))?;
             }
         }
         Ok(())
-    }
-
-    fn read_code(&self, module: Region, row: Region) -> Result<Packed> {
-        let label = module_label(module.extent(0, self.text, PROPERTIES)?, Label::default())?;
-        let own = row.extent(0, self.text, PROPERTIES)?;
-        image(label, own, row.extent(16, self.code, "the code")?)
     }
 }
 
@@ -147,23 +153,29 @@ impl<'a> Parts<'a> {
     }
 
     pub fn read(&self, walk: &mut Walk) -> Result<()> {
-        self.code
-            .iter()
-            .try_for_each(|entry| walk.image(self.read_code(entry)))
+        for entry in &self.code {
+            let module = self.modules.get(module_index(entry)).copied();
+            module
+                .into_iter()
+                .chain([entry.image])
+                .try_for_each(|part| walk.visit(part))?;
+            walk.image(Self::read_code(module, entry))?;
+        }
+        Ok(())
     }
 
-    fn read_code(&self, entry: &Entry) -> Result<Packed> {
+    fn read_code(module: Option<Region>, entry: &Entry) -> Result<Packed> {
         let orphan = || {
             entry
                 .image
                 .error(0, "the code", "its SYCLBIN module is missing")
         };
-        let module = self.modules.get(module_index(entry)).ok_or_else(orphan)?;
+        let module = module.ok_or_else(orphan)?;
         let text = entry
             .image
             .slice(8, entry.image.u64(0, PROPERTIES)?, PROPERTIES)?;
         let code = entry.image.rest(8 + text.len(), "the code")?;
-        image(module_label(*module, entry.label()?)?, text, code)
+        image(module_label(module, entry.label()?)?, text, code)
     }
 }
 

@@ -8,7 +8,7 @@ use bytes::Bytes;
 
 use super::property::{self, EXPORTED_SYMBOLS, in_set};
 use super::{Code, Format, Label, Packed, Walk, syclbin};
-use crate::host::{ParseError, Region, Result, file};
+use crate::host::{ParseError, Region, Result};
 use crate::text::escape;
 
 const ROW: &str = "a row of the table";
@@ -62,7 +62,7 @@ impl Neighbours for Disk<'_> {
         let found = candidates(self.folder, path).find(|path| path.is_file());
         let found = found.ok_or("it is not there, nor beside the table")?;
         let found = found.canonicalize().map_err(|error| error.to_string())?;
-        let bytes = file::load(&found).map_err(|error| error.to_string());
+        let bytes = super::load(&found).map_err(|error| error.to_string());
         self.loaded.push(found);
         bytes
     }

@@ -11,7 +11,7 @@ use super::{
     Code, Compression, Label, Member, Packed, PropertySource, bundle, collection, fatbin,
     offload_binary, sections, syclbin, table,
 };
-use crate::host::{ParseError, Problem, Region, Result, within};
+use crate::host::{ParseError, Problem, Region, Result, check_sharing, within};
 use crate::limits::{
     MAX_CODE_BYTES, MAX_CONTAINER_DEPTH, MAX_IMAGES, MAX_KERNELS, MAX_TEXT_BYTES,
     MAX_UNPACKED_BYTES,
@@ -46,6 +46,9 @@ pub(crate) struct Walk {
     code_bytes: u64,
     text_bytes: u64,
     unpacked_bytes: u64,
+    /// Bytes of the files and decompressed bundles so far, and bytes of them that offsets led to.
+    source_bytes: u64,
+    visited_bytes: u64,
     refused: bool,
 }
 
@@ -64,7 +67,10 @@ impl Walk {
 
     /// The images in a wrapper that is itself one image.
     pub fn of_wrapper(code: Region) -> Result<Vec<Found>> {
-        Self::collect(|walk| walk.wrappers(code))
+        Self::collect(|walk| {
+            walk.source_bytes = code.len();
+            walk.wrappers(code)
+        })
     }
 
     fn collect(read: impl FnOnce(&mut Self) -> Result<()>) -> Result<Vec<Found>> {
@@ -79,6 +85,7 @@ impl Walk {
         file: Region,
         beside: &mut dyn Neighbours,
     ) -> Result<()> {
+        self.source_bytes += file.len();
         match kind {
             Kind::Host => self.deeper(file, |walk| sections::read_host(file, walk)),
             Kind::Archive => self.deeper(file, |walk| collection::read_archive(file, walk)),
@@ -90,6 +97,7 @@ impl Walk {
 
     /// Reads what a container labels as an image, which may be another container.
     pub(super) fn payload(&mut self, payload: Region, label: Label) -> Result<()> {
+        self.visit(payload)?;
         if Kind::of(payload.bytes()).is_some_and(Kind::is_wrapper) {
             return self.past_damage(|walk| walk.wrappers(payload));
         }
@@ -100,6 +108,7 @@ impl Walk {
             &modules
         } {
             let label = label.clone();
+            self.visit(code)?;
             self.image(Code::detect(code).map(|code| Packed { label, code }))?;
         }
         Ok(())
@@ -182,6 +191,7 @@ impl Walk {
         read: impl FnOnce(Region, &mut Self) -> Result<()>,
     ) -> Result<()> {
         self.hold(code.size, code.stored.region())?;
+        self.source_bytes += code.size;
         let outer = std::mem::replace(&mut self.compression, code.compression);
         let result = self.past_damage(|walk| read(Region::new(&code.unpack()?), walk));
         self.compression = outer;
@@ -197,6 +207,16 @@ impl Walk {
             "decompressed bytes",
         );
         self.enforce(checked, source, "compressed data")
+    }
+
+    /// Accounts for reading `part`. Offsets can lead to the same bytes over and over.
+    pub(super) fn visit(&mut self, part: Region) -> Result<()> {
+        self.visited_bytes += part.len();
+        self.enforce(
+            check_sharing(self.visited_bytes, self.source_bytes),
+            part,
+            "a container's contents",
+        )
     }
 
     pub(super) fn note(&mut self, finding: Finding) {

@@ -50,7 +50,8 @@ impl AddressSpace {
             }
         }
         let total = segments.iter().map(|segment| segment.size).sum();
-        check_sharing(total, file).map_err(|problem| file.error(0, "the segments", problem))?;
+        check_sharing(total, file.len())
+            .map_err(|problem| file.error(0, "the segments", problem))?;
         segments.sort_by_key(|segment| segment.address);
         Ok(Self {
             file: file.to_span(),
@@ -104,10 +105,13 @@ impl AddressSpace {
     }
 }
 
-/// Refuses to have `reached` many more bytes than `file` has.
-pub(crate) fn check_sharing(reached: u64, file: Region) -> std::result::Result<(), Problem> {
-    let times = reached.div_ceil(file.len().max(1));
-    within(times, MAX_SHARING, "references to each byte of the file")
+/// Refuses to have `reached` many more bytes than a file of `size` has.
+pub(crate) fn check_sharing(reached: u64, size: u64) -> std::result::Result<(), Problem> {
+    within(
+        reached.div_ceil(size.max(1)),
+        MAX_SHARING,
+        "references to each byte of the file",
+    )
 }
 
 /// A region together with its address.
@@ -184,7 +188,7 @@ impl<'a> Place<'a> {
 
     fn count(self, len: u64, at: u64, what: &'static str) -> Result<()> {
         let reached = self.space.reached.fetch_add(len, Ordering::Relaxed) + len;
-        check_sharing(reached, self.space.file.region())
+        check_sharing(reached, self.space.file.region().len())
             .map_err(|problem| self.region.error(at, what, problem))
     }
 }

@@ -9,11 +9,17 @@ use rustc_hash::FxHashMap;
 use super::memory::{Relocations, Segment};
 use super::{AddressSpace, ELF_MAGIC, Host, Region, Result, Section};
 
-/// Where an object is taken to be loaded. Not 0, which would read as a null pointer.
-const OBJECT_BASE: u64 = 0x1000;
+/// Where an object's section is taken to be loaded. Spreading the file's offsets out aligns every
+/// section, which COFF does not do, and keeps them apart.
+fn object_address(file_offset: u64) -> u64 {
+    file_offset.wrapping_mul(16)
+}
 
 pub(crate) fn is_pe(bytes: &[u8]) -> bool {
-    bytes.starts_with(b"MZ")
+    const SIGNATURE_OFFSET: usize = 0x3c;
+    let offset = bytes.get(SIGNATURE_OFFSET..).and_then(<[u8]>::first_chunk);
+    let signature = offset.and_then(|offset| bytes.get(u32::from_le_bytes(*offset) as usize..));
+    bytes.starts_with(b"MZ") && signature.is_some_and(|it| it.starts_with(b"PE\0\0"))
 }
 
 pub(crate) fn is_coff(bytes: &[u8]) -> bool {
@@ -27,20 +33,25 @@ pub(crate) fn is_coff(bytes: &[u8]) -> bool {
 
 /// A PE file. Its pointers are complete, so its base relocations do not matter.
 pub(super) fn parse_linked(file: Region<'_>) -> Result<Host<'_>> {
-    let sections = sections(file, &headers(file)?, |section, _| section.address())?;
+    let headers = headers(file)?;
+    let sections = sections(file, &headers, |section, _| section.address())?;
+    let end = match &headers {
+        File::Pe64(pe) => pe.section_table().max_section_file_offset(),
+        _ => 0,
+    };
     let segments = segments(file, &sections, |section| !section.is_code);
     Ok(Host {
         memory: AddressSpace::new(file, segments)?,
         sections,
         is_linked: true,
-        damage: None,
+        damage: file.slice(0, end, "the PE file").err(),
     })
 }
 
-/// An object, laid out in memory as it is in the file.
+/// An object, with its relocations applied as a linker would.
 pub(super) fn parse_object(file: Region<'_>) -> Result<Host<'_>> {
     let object = headers(file)?;
-    let sections = sections(file, &object, |_, offset| OBJECT_BASE + offset)?;
+    let sections = sections(file, &object, |_, offset| object_address(offset))?;
     let pointers = pointers(file, &object);
     let mut slots: Vec<u64> = pointers.keys().copied().collect();
     slots.sort_unstable();
@@ -111,22 +122,23 @@ fn pointers(file: Region, object: &File) -> FxHashMap<u64, u64> {
         |it: &object::Section| matches!(it.kind(), Data | ReadOnlyData | ReadOnlyDataWithRel);
     let relocations = object.sections().filter(is_data).flat_map(|section| {
         let start = section.file_range().map_or(0, |(start, _)| start);
-        let relocations = section.relocations();
-        relocations.map(move |(at, relocation)| (start.wrapping_add(at), relocation))
+        section
+            .relocations()
+            .map(move |(at, relocation)| (start, at, relocation))
     });
     // Sections can share one table of relocations, and real ones never have more than this.
     let relocations = relocations.take(file.bytes().len());
-    let pointers = relocations.filter_map(|(slot, relocation)| {
-        let target = target_offset(file, object, slot, &relocation)?;
+    let pointers = relocations.filter_map(|(start, at, relocation)| {
+        let stored = file.u64(start.checked_add(at)?, "a pointer").ok()?;
         Some((
-            slot.checked_add(OBJECT_BASE)?,
-            target.checked_add(OBJECT_BASE)?,
+            object_address(start).wrapping_add(at),
+            target(object, &relocation, stored)?,
         ))
     });
     pointers.collect()
 }
 
-fn target_offset(file: Region, object: &File, slot: u64, relocation: &Relocation) -> Option<u64> {
+fn target(object: &File, relocation: &Relocation, stored: u64) -> Option<u64> {
     let (RelocationKind::Absolute, 64, RelocationTarget::Symbol(symbol)) =
         (relocation.kind(), relocation.size(), relocation.target())
     else {
@@ -135,13 +147,12 @@ fn target_offset(file: Region, object: &File, slot: u64, relocation: &Relocation
     let symbol = object.symbol_by_index(symbol).ok()?;
     let section = object.section_by_index(symbol.section_index()?).ok()?;
     let in_section = symbol.address().checked_sub(section.address())?;
-    let stored = file.u64(slot, "a pointer").ok()?;
     let implicit = if relocation.has_implicit_addend() {
         stored
     } else {
         0
     };
-    let target = section.file_range()?.0.checked_add(in_section)?;
+    let target = object_address(section.file_range()?.0).wrapping_add(in_section);
     Some(
         target
             .wrapping_add(implicit)

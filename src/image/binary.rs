@@ -8,8 +8,8 @@ use bytes::Bytes;
 use rayon::prelude::*;
 
 use super::{Cause, Error, Image, Kernel, Location};
-use crate::container::{Finding, Found, Walk};
-use crate::host::{self, ParseError};
+use crate::container::{self, Finding, Found, Walk};
+use crate::host::ParseError;
 use crate::text::escape;
 
 /// Reading less code than this takes less time than starting threads.
@@ -35,7 +35,7 @@ impl Binary {
             if !is_stdin && path.is_dir() {
                 return Ok(Walk::of_folder(path)?);
             }
-            Ok(Walk::of_file(&host::file::load(path)?, Some(path))?)
+            Ok(Walk::of_file(&container::load(path)?, Some(path))?)
         };
         Self::new(path, walk())
     }

@@ -108,13 +108,14 @@ impl Image {
     pub fn arch(&self) -> Option<&str> {
         let arch = self.arch.get_or_init(|| {
             let required = || self.properties().ok()?.requirements.compile_target.clone();
-            let is_native = || self.format() != Format::Spirv;
-            let described = || is_native().then(|| self.describe().ok()?.arch)?;
-            self.label
+            let described =
+                || (self.format() != Format::Spirv).then(|| self.describe().ok()?.arch)?;
+            let named = self
+                .label
                 .arch
                 .clone()
-                .or_else(described)
-                .or_else(|| required().filter(|it| **it != *self.target()))
+                .or_else(|| required().filter(|it| **it != *self.target()));
+            named.or_else(described)
         });
         arch.as_deref()
     }
@@ -171,7 +172,9 @@ impl Image {
             Format::Spirv => Module::parse(code)
                 .map(Some)
                 .map_err(|error| self.spirv_error(error)),
-            Format::Unknown if self.target().starts_with("spir") && !code.is_empty() => {
+            Format::Unknown
+                if matches!(self.target(), "spir64" | "spirv64") && !code.is_empty() =>
+            {
                 Err(self.error(self.in_code("it starts with no known magic number")))
             }
             _ => self.describe().map(|_| None),

@@ -2,6 +2,7 @@
 
 mod bitcode;
 mod bitstream;
+mod intel_gpu;
 mod native;
 mod signature;
 
@@ -11,7 +12,7 @@ pub(super) use signature::native_signature;
 
 use super::{Format, Str};
 use crate::container::{Finding, Walk};
-use crate::host::{ParseError, Region};
+use crate::host::{ElfIdentity, ParseError, Region, check_sharing};
 use crate::spirv::{self, Module};
 
 #[derive(Default)]
@@ -49,9 +50,11 @@ fn describe_plain(code: Region) -> Result<Description> {
         Format::Cubin => native::cubin(code),
         Format::Amdgpu => native::amdgpu(code),
         Format::IntelCpu => native::intel_cpu(code),
-        Format::IntelGpu => native::intel_gpu(code),
-        Format::Elf => native::openmp(code),
-        Format::Fatbin | Format::Bundle | Format::Unknown => Ok(Description::default()),
+        Format::IntelGpu => Ok(intel_gpu::describe(code)?),
+        Format::Elf if ElfIdentity::of(code.bytes()).is_some() => native::openmp(code),
+        Format::Elf | Format::Fatbin | Format::Bundle | Format::Unknown => {
+            Ok(Description::default())
+        }
     }
 }
 
@@ -113,7 +116,7 @@ impl Description {
     /// Names are offsets into a table, so a small file could name its bytes over and over.
     fn add_kernel(&mut self, name: Region, code: Region) -> crate::host::Result<()> {
         self.name_bytes += name.len();
-        crate::host::check_sharing(self.name_bytes, code)
+        check_sharing(self.name_bytes, code.len())
             .map_err(|it| name.error(0, "a kernel's name", it))?;
         self.kernels.push(name.to_str());
         Ok(())

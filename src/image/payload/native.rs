@@ -1,10 +1,10 @@
 //! The kernels and architecture of machine code, from its ELF symbols, sections and notes.
 
-use object::read::elf::{ElfFile64, ElfSymbol64, FileHeader, SectionHeader};
+use object::read::elf::{ElfFile64, ElfSymbol64, FileHeader};
 use object::{Architecture, LittleEndian, Object, ObjectSection, ObjectSymbol};
 
 use super::{Description, Result, bitcode};
-use crate::host::{ELF_MAGIC, Region, archive, elf_sections};
+use crate::host::{Region, elf_sections};
 
 type Elf<'a> = ElfFile64<'a, LittleEndian>;
 
@@ -13,8 +13,6 @@ const STO_CUDA_ENTRY: u8 = 0x10;
 /// From this ABI version on, a cubin's architecture is the second byte of its flags.
 const CUDA_ABI_V2: u8 = 8;
 const AMDGPU_TARGET_PREFIX: &[u8] = b"amdgcn-amd-amdhsa--";
-/// The note that holds an Intel GPU's version.
-const NT_INTELGT_PRODUCT_CONFIG: u32 = 6;
 
 pub(super) fn cubin(code: Region) -> Result<Description> {
     let elf = Elf::parse(code.bytes())?;
@@ -75,62 +73,6 @@ pub(super) fn intel_cpu(code: Region) -> Result<Description> {
 pub(super) fn intel_cpu_ir(code: Region<'_>) -> Result<Option<Region<'_>>> {
     let mut sections = elf_sections(code)?.into_iter();
     Ok(sections.find(|it| it.name == b".ocl.ir").map(|it| it.data))
-}
-
-/// One program, or an archive of one for each GPU.
-pub(super) fn intel_gpu(code: Region) -> Result<Description> {
-    let mut programs = vec![code];
-    if code.bytes().starts_with(archive::AR_MAGIC) {
-        archive::for_each_member(code, |_, member| {
-            programs.push(member);
-            Ok(())
-        })?;
-    }
-    programs.retain(|program| program.bytes().starts_with(ELF_MAGIC));
-    let parts = programs
-        .into_iter()
-        .map(intel_gpu_program)
-        .collect::<Result<_>>()?;
-    Ok(Description {
-        target: Some("spir64_gen".into()),
-        ..Description::union(parts)
-    })
-}
-
-fn intel_gpu_program(code: Region) -> Result<Description> {
-    let elf = Elf::parse(code.bytes())?;
-    let mut found = Description::default();
-    for section in elf.sections() {
-        let kernel = section.name_bytes()?.strip_prefix(b".text.");
-        let kernel = kernel.filter(|name| *name != b"Intel_Symbol_Table_Void_Program");
-        kernel.map_or(Ok(()), |name| found.add_kernel(code.part(name), code))?;
-        if section.name_bytes()? != b".note.intelgt.compat" {
-            continue;
-        }
-        for note in section
-            .elf_section_header()
-            .notes(LittleEndian, code.bytes())?
-            .into_iter()
-            .flatten()
-        {
-            let note = note?;
-            if let (NT_INTELGT_PRODUCT_CONFIG, Ok(version)) =
-                (note.n_type(LittleEndian).0, note.desc().try_into())
-            {
-                let version = u32::from_le_bytes(version);
-                found.arch = Some(
-                    format!(
-                        "{}.{}.{}",
-                        version >> 22,
-                        version >> 14 & 0xff,
-                        version & 0x3f
-                    )
-                    .into(),
-                );
-            }
-        }
-    }
-    Ok(found)
 }
 
 /// OpenMP code for a host processor.

@@ -1,0 +1,1 @@
+kernel void set(global int *out, int value) { *out = value; }
