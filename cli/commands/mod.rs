@@ -8,8 +8,10 @@ pub mod devices;
 pub mod diff;
 pub mod extract;
 pub mod inspect;
+pub mod manual;
 pub mod record;
 pub mod run;
+pub mod schema;
 pub mod size;
 
 use crate::exit::Exit;
@@ -46,6 +48,10 @@ pub enum Command {
     Devices(Box<devices::Args>),
     /// Print a shell completion script
     Completions(Box<completions::Args>),
+    /// Print the JSON Schema of jobs, or of a command's report
+    Schema(Box<schema::Args>),
+    /// Write the manual pages
+    Manual(Box<manual::Args>),
 }
 
 impl Command {
@@ -62,6 +68,8 @@ impl Command {
             Self::Record(args) => record::run(*args),
             Self::Devices(args) => devices::run(*args),
             Self::Completions(args) => completions::run(*args),
+            Self::Schema(args) => schema::run(*args),
+            Self::Manual(args) => manual::run(*args),
         }
     }
 }

@@ -19,7 +19,7 @@ use crate::exit::Exit;
 use crate::output::Format;
 use crate::settings::{Settings, parse_seconds};
 
-const IMAGE_VARIABLE: &str = "OFFLOAD_IMAGE";
+pub const IMAGE_VARIABLE: &str = "OFFLOAD_IMAGE";
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

@@ -31,7 +31,6 @@ pub struct JobReport {
     pub report: Report,
     /// What its kernels and `print` steps wrote.
     #[serde(skip_serializing_if = "String::is_empty")]
-    #[schemars(default)]
     pub output: String,
     #[serde(skip)]
     pub timeline: Vec<Interval>,
