@@ -110,7 +110,7 @@ impl Values {
             let leaves = typed
                 .map(|unit| typed_leaves(unit, &constant.key))
                 .transpose()?;
-            write(bytes, value, leaves.flatten()).map_err(refuse)?;
+            write(bytes, unpadded_size(constant), value, leaves.flatten()).map_err(refuse)?;
         }
         Ok(Self(blob.into()))
     }
@@ -151,15 +151,15 @@ pub(super) fn find<'a>(properties: &'a Properties, name: &str) -> Result<Option<
 
 /// Where a constant lies among an image's values.
 pub(super) fn extent(constant: &SpecConstant) -> Range<usize> {
-    constant.start as usize..constant.start as usize + constant.size as usize
+    constant.start..constant.start + constant.size
 }
 
 /// Where the leaf with this `SpecId` lies among an image's values.
 pub(super) fn leaf_extent(properties: &Properties, id: u32) -> Option<Range<usize>> {
     properties.spec_constants.iter().find_map(|constant| {
         let leaf = constant.leaves.iter().find(|leaf| leaf.id == id)?;
-        let start = constant.start as usize + leaf.offset as usize;
-        Some(start..start + leaf.size as usize)
+        let start = constant.start + leaf.offset;
+        Some(start..start + leaf.size)
     })
 }
 
@@ -176,7 +176,7 @@ fn typed_leaves(unit: &Unit, key: &str) -> Result<Option<Vec<Leaf>>> {
     };
     let types = unit.spirv(|module| Ok(module.spec_constants()))?;
     let leaves = constant.leaves.iter().map(|leaf| Leaf {
-        at: leaf.offset as usize..leaf.offset as usize + leaf.size as usize,
+        at: leaf.offset..leaf.offset + leaf.size,
         scalar: types
             .iter()
             .find(|typed| typed.id == leaf.id)
@@ -185,18 +185,29 @@ fn typed_leaves(unit: &Unit, key: &str) -> Result<Option<Vec<Leaf>>> {
     Ok(Some(leaves.collect()))
 }
 
-fn write(bytes: &mut [u8], value: &Value, leaves: Option<Vec<Leaf>>) -> Result<(), String> {
+/// The size of a constant without the padding after its last leaf.
+fn unpadded_size(constant: &SpecConstant) -> usize {
+    let ends = constant.leaves.iter().map(|leaf| leaf.offset + leaf.size);
+    ends.max().unwrap_or_default().min(constant.size)
+}
+
+fn write(
+    bytes: &mut [u8],
+    unpadded: usize,
+    value: &Value,
+    leaves: Option<Vec<Leaf>>,
+) -> Result<(), String> {
     let numbers = match value {
         Value::Leaves(numbers) => numbers,
-        Value::Bytes(given) if given.len() == bytes.len() => {
-            bytes.copy_from_slice(given);
+        Value::Bytes(given) if (unpadded..=bytes.len()).contains(&given.len()) => {
+            bytes[..given.len()].copy_from_slice(given);
             return Ok(());
         }
-        Value::Bytes(_) => return Err(format!("it has {}", counted(bytes.len(), "byte"))),
+        Value::Bytes(_) => return Err(format!("it has {}", counted(unpadded, "byte"))),
     };
     let leaves = match leaves {
         Some(leaves) => leaves,
-        None => guess_leaves(bytes, numbers)?,
+        None => guess_leaves(&bytes[..unpadded], numbers)?,
     };
     if leaves.len() != numbers.len() {
         return Err(format!("it takes {}", counted(leaves.len(), "number")));
@@ -220,6 +231,14 @@ fn write(bytes: &mut [u8], value: &Value, leaves: Option<Vec<Leaf>>) -> Result<(
 /// fields of the kinds that the numbers are written in, unless the default speaks against that.
 fn guess_leaves(default: &[u8], numbers: &[Number]) -> Result<Vec<Leaf>, String> {
     let size = default.len() / numbers.len().max(1);
+    // Four or more fields can fill the same space in other ways, as `{char, char, int, long}` does.
+    let all_floats = numbers
+        .iter()
+        .all(|number| matches!(number, Number::Float(_)));
+    let ambiguous = numbers.len() >= 4
+        && numbers.len().is_multiple_of(2)
+        && matches!(size, 2 | 4)
+        && !all_floats;
     let guess = |(index, number): (usize, &Number)| {
         let at = index * size..(index + 1) * size;
         let is_float = matches!(number, Number::Float(_));
@@ -241,10 +260,10 @@ fn guess_leaves(default: &[u8], numbers: &[Number]) -> Result<Vec<Leaf>, String>
     };
     let leaves: Option<Vec<_>> = numbers.iter().enumerate().map(guess).collect();
     leaves
-        .filter(|leaves| leaves.len() * size == default.len())
+        .filter(|leaves| leaves.len() * size == default.len() && !ambiguous)
         .ok_or_else(|| {
             format!(
-                "a native image has no types, and its default, {0}, suggests others\n\
+                "a native image has no types, and its default, {0}, does not confirm these\n\
              help: write a float with a point, or give the bytes in that form",
                 Value::Bytes(default.into())
             )

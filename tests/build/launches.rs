@@ -82,6 +82,13 @@ fn without_spirv_a_constant_must_be_written_as_its_default_is() {
         .values;
     let has = |bytes: &[u8]| memchr::memmem::find(values.bytes(), bytes).is_some();
     assert!(has(&1.5f32.to_le_bytes()) && has(bytemuck::cast_slice(&[4i64, 5, 6])));
+    let defaults = f.request("Constants", "").unwrap().values;
+    let small = f
+        .request("Constants", "flag=false;letter=98")
+        .unwrap()
+        .values;
+    let changed = std::iter::zip(defaults.bytes(), small.bytes()).filter(|(old, new)| old != new);
+    assert_eq!(changed.map(|(_, new)| u32::from(*new)).sum::<u32>(), 98);
     let error = f.request("Constants", "ratio=2").unwrap_err().to_string();
     assert!(error.contains("write a float with a point"), "{error}");
 }

@@ -1,6 +1,6 @@
 //! Gets programs from memory, from disk or from the driver's compiler, in that order.
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
@@ -101,7 +101,7 @@ impl Builder {
                 }
             };
             let id = stored.id();
-            if !loaded.contains_key(&id) {
+            if let Entry::Vacant(slot) = loaded.entry(id) {
                 let Some(program) = self.revive(recipe, stored, cohort, started)? else {
                     search.reject(id);
                     cohort.miss = Miss::Rejected;
@@ -109,7 +109,7 @@ impl Builder {
                 };
                 saved_ms -= program.build_ms;
                 turn.add(program.clone());
-                loaded.insert(id, program);
+                slot.insert(program);
             }
             hits += cohort.keys.len() as u64;
             saved_ms += stored.contents.build_ms * cohort.keys.len() as f64
