@@ -12,6 +12,8 @@ fn main() {
         .args(["layer/lib.rs", "--crate-name=offload_layer"])
         .args(["--crate-type=cdylib", "--edition=2024"])
         .args(["-Copt-level=2", "-Clto", "-Cpanic=abort", "-Cstrip=symbols"])
+        // The driver calls back into the layer even after a loader has unloaded it.
+        .arg("-Clink-arg=-Wl,-z,nodelete")
         .arg("--target")
         .arg(variable("TARGET"))
         .arg("-o")

@@ -82,7 +82,10 @@ def python_with_dpnp() -> Program:
     if not (venv / "lib/libintelocl.so").exists():
         output([sys.executable, "-m", "venv", venv])
         output([venv / "bin/pip", "install", "--quiet", DPNP])
-    libraries = {"LD_LIBRARY_PATH": f"{venv}/lib", "OCL_ICD_FILENAMES": f"{venv}/lib/libintelocl.so"}
+    libraries = {
+        "LD_LIBRARY_PATH": f"{venv}/lib",
+        "OCL_ICD_FILENAMES": f"{venv}/lib/libintelocl.so",
+    }
     return [venv / "bin/python"], {**driver("intel"), **libraries, "OCL_ICD_VENDORS": "/dev/null"}
 
 
@@ -95,7 +98,10 @@ def sample(name: str, *arguments: str) -> Program:
     env = driver("intel")
     if release := next((release for release in RELEASES if release in name), None):
         prefix = lab(RELEASES[release])
-        env |= {"LD_LIBRARY_PATH": f"{prefix}/lib", "OCL_ICD_VENDORS": f"{prefix}/etc/OpenCL/vendors"}
+        env |= {
+            "LD_LIBRARY_PATH": f"{prefix}/lib",
+            "OCL_ICD_VENDORS": f"{prefix}/etc/OpenCL/vendors",
+        }
     return [ROOT / "images" / name, *arguments], env
 
 
@@ -133,7 +139,7 @@ def samples(work: Path) -> bool:
 
 
 def dpnp(work: Path) -> bool:
-    jobs = [record(operation(name), work / name, "--portable") for name in OPERATIONS]
+    jobs = [record(operation(name), work / name) for name in OPERATIONS]
     return replay_all("dpnp operations", jobs)
 
 
@@ -142,7 +148,7 @@ def sensitivity(work: Path) -> bool:
     names = ["sort-int", "sum-axis", "cumsum", "matmul-int", "matmul-float", "exp", "several"]
     failed = 0
     for name in names:
-        job = record(operation(name), work / name, "--portable")
+        job = record(operation(name), work / name)
         checked = set(re.findall(r"expect: \{buffer: (\w+)", job.read_text()))
         files = re.findall(r"^  (\w+): .*file: ([\w.-]+)", job.read_text(), re.MULTILINE)
         file = job.parent / next(file for buffer, file in files if buffer not in checked)
@@ -150,7 +156,9 @@ def sensitivity(work: Path) -> bool:
         data[len(data) // 16 * 8 + 2] ^= 0x10
         file.write_bytes(data)
         failed += replay(job, "intel", quiet=True) == 1
-    return row("One input byte changed", f"{failed} of {len(names)} fail", "all", failed == len(names))
+    return row(
+        "One input byte changed", f"{failed} of {len(names)} fail", "all", failed == len(names)
+    )
 
 
 def overhead(work: Path) -> bool:
@@ -163,10 +171,23 @@ def overhead(work: Path) -> bool:
     met = True
     for what, (command, env) in programs.items():
         quiet = ["sh", "-c", 'exec "$@" 2>/dev/null', "sh"]
-        recorded = [OFFLOAD, "record", "-o", work / "none", "--kernel", "NoSuchKernel", "--", *command]
-        plain, layered = in_turn(7, *(partial(wall_ms, [*quiet, *line], env) for line in (command, recorded)))
+        recorded = [
+            OFFLOAD,
+            "record",
+            "-o",
+            work / "none",
+            "--kernel",
+            "NoSuchKernel",
+            "--",
+            *command,
+        ]
+        plain, layered = in_turn(
+            7, *(partial(wall_ms, [*quiet, *line], env) for line in (command, recorded))
+        )
         measured = f"{layered / plain:.2f}× ({layered:.0f} ms against {plain:.0f})"
-        met &= row(f"Run time with no match: {what}", measured, "at most 1.1×", layered <= 1.1 * plain)
+        met &= row(
+            f"Run time with no match: {what}", measured, "at most 1.1×", layered <= 1.1 * plain
+        )
     return met
 
 
@@ -177,7 +198,9 @@ def size(work: Path) -> bool:
     recorded = sum(path.stat().st_size for path in job.parent.iterdir() if path != job)
     ratio, launches = recorded / (2 * 4 << 18), job.read_text().count("kernel:")
     met = ratio < 3 and launches == 1000 and replay(job, "intel") == 0
-    return row(f"Size of {launches} launches, less the text", f"{ratio:.2f}× the buffers", "under 3×", met)
+    return row(
+        f"Size of {launches} launches, less the text", f"{ratio:.2f}× the buffers", "under 3×", met
+    )
 
 
 PARTS: list[Callable[[Path], bool]] = [samples, dpnp, sensitivity, overhead, size]

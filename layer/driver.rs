@@ -33,9 +33,9 @@ const SVM_COPY: usize = 129;
 
 static BELOW: OnceLock<Vec<usize>> = OnceLock::new();
 
-/// Keeps the dispatch table below the layer. Says whether it is the first, and long enough.
+/// Keeps the dispatch table below the layer. Says whether it is the only one, and long enough.
 pub fn attach(below: &[usize]) -> bool {
-    below.len() > SVM_COPY && BELOW.set(below.to_vec()).is_ok()
+    below.len() > SVM_COPY && BELOW.get_or_init(|| below.to_vec()) == below
 }
 
 fn entry(index: usize) -> usize {

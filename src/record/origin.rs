@@ -97,8 +97,17 @@ impl Origin {
                 .iter()
                 .any(|name| name == pattern || glob_matches(pattern, name))
         };
+        // A twin's names hold those of its kernel, but not its id, symbol or number.
+        let is_label = |pattern: &String| {
+            u32::from_str_radix(pattern, 16).is_ok()
+                || pattern.starts_with("_Z")
+                || pattern.contains('#')
+        };
         // An exact match elsewhere in the file wins over a glob, but asking costs far more.
-        if !kernel.is_twin() && !patterns.iter().any(may_match) {
+        if !patterns
+            .iter()
+            .any(|pattern| may_match(pattern) || kernel.is_twin() && is_label(pattern))
+        {
             return false;
         }
         let others = select_kernels([&*self.binary], &[], patterns).unwrap_or_default();

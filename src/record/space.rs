@@ -119,12 +119,30 @@ impl Space {
         bytes: &'a [u8],
         context: Handle,
     ) -> impl Iterator<Item = (usize, Target)> + 'a {
-        let words = bytes.as_chunks::<ADDRESS>().0.iter().enumerate();
-        words.filter_map(move |(index, word)| {
-            Some((
-                index * ADDRESS,
-                self.find_address(usize::from_le_bytes(*word), context)?,
-            ))
+        // Nearly all data lies outside the span of all addresses, and is spared the search.
+        let mut extents = self
+            .allocations
+            .range(
+                ..=Place::Address {
+                    address: usize::MAX,
+                },
+            )
+            .filter_map(|(base, allocation)| match base {
+                Place::Address { address } => Some((*address, address + allocation.len)),
+                Place::Buffer { .. } => None,
+            });
+        let (lowest, first_end) = extents.next().unwrap_or((usize::MAX, 0));
+        let span = lowest..=extents.next_back().map_or(first_end, |(_, end)| end);
+        let words = bytes
+            .as_chunks::<ADDRESS>()
+            .0
+            .iter()
+            .map(|word| usize::from_le_bytes(*word));
+        let candidates = words
+            .enumerate()
+            .filter(move |(_, word)| span.contains(word));
+        candidates.filter_map(move |(index, word)| {
+            Some((index * ADDRESS, self.find_address(word, context)?))
         })
     }
 }
