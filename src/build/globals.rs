@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use bytes::Bytes;
 
 use super::{Error, Launchable, Result, Route, lock};
+use crate::lower;
 use crate::opencl::{self, Argument, Command, Context, Memory, MemoryKind, Place, Program, Queue};
 use crate::spirv::Id;
 
@@ -119,6 +120,27 @@ impl Globals {
             value.to.write(queue, offset, bytes)?;
         }
         Ok(())
+    }
+
+    /// Whether a lowered kernel has failed an `assert` since this was last asked. It waits for
+    /// `queue`. On other routes the driver reports that itself.
+    pub fn take_failed_assert(&self, queue: &Queue) -> Result<bool> {
+        let Some((flag, _)) = self.buffers.get(lower::ASSERT_FLAG) else {
+            return Ok(false);
+        };
+        const CLEAR: [u8; 4] = [0; 4];
+        let mut state = CLEAR;
+        queue.push(Command::Read {
+            from: flag.at(0),
+            into: &mut state,
+        })?;
+        if state != CLEAR {
+            queue.push(Command::Write {
+                to: flag.at(0),
+                bytes: &CLEAR,
+            })?;
+        }
+        Ok(state != CLEAR)
     }
 
     /// What `kernel`, one of those given to [`new`](Self::new), takes after its own parameters.

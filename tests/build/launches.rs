@@ -142,6 +142,18 @@ fn equal_kernels_with_globals_of_one_name_keep_their_own() {
 }
 
 #[test]
+fn a_lowered_kernels_failed_assert_is_seen_once() {
+    let f = Fixture::new(Recording::real(), "output.bin", RouteChoice::Source, None);
+    let kernel = f.get("Assert");
+    let mut job = f.job(std::slice::from_ref(&kernel));
+    let failed = [1, 1, 9].map(|limit| {
+        job.launch(&kernel, &[Output, Int(limit)]);
+        job.globals.take_failed_assert(&job.queue).unwrap()
+    });
+    assert_eq!(failed, [false, true, false]);
+}
+
+#[test]
 fn an_import_is_found_in_a_library_that_the_file_needs() {
     for f in on_both_routes("importer.bin") {
         let kernel = f.get("Triple");
