@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <vector>
 
 using u32 = uint32_t;
@@ -179,22 +180,28 @@ template <typename T> T *allocate(size_t count) {
   return data;
 }
 
-template <typename T> T *input(size_t count, u32 seed, T scale) {
-  T *data = allocate<T>(count);
-  pattern<<<count / GROUP, GROUP>>>(data, seed, scale);
-  return data;
-}
+// The one kernel to run, if the command line names one.
+const char *chosen;
 
-// Times `launch`, each time from a cleared `out`.
-template <typename T, typename Launch> void measure(const char *name, T *out, u32 count, Launch launch) {
+// Times `launch` as a job runs it: after clearing `out` and making the inputs, which decides what
+// the cache holds. `launch` takes the output and the two inputs.
+template <typename T, typename Launch>
+void measure(const char *name, std::vector<u32> sizes, T scale, u32 count, Launch launch) {
+  if (chosen && std::strcmp(chosen, name))
+    return;
+  T *out = allocate<T>(count), *inputs[2] = {};
+  for (size_t i = 0; i < sizes.size(); ++i)
+    inputs[i] = allocate<T>(sizes[i]);
   cudaEvent_t start, end;
   check(cudaEventCreate(&start));
   check(cudaEventCreate(&end));
   std::vector<float> times(REPEATS);
   for (float &ms : times) {
     check(cudaMemsetAsync(out, 0, count * sizeof(T)));
+    for (size_t i = 0; i < sizes.size(); ++i)
+      pattern<<<sizes[i] / GROUP, GROUP>>>(inputs[i], i + 1, scale);
     check(cudaEventRecord(start));
-    launch();
+    launch(out, inputs[0], inputs[1]);
     check(cudaGetLastError());
     check(cudaEventRecord(end));
     check(cudaEventSynchronize(end));
@@ -211,21 +218,25 @@ template <typename T, typename Launch> void measure(const char *name, T *out, u3
   std::puts("]}");
 }
 
-int main() {
+int main(int, char **argv) {
+  chosen = argv[1];
   constexpr u32 n = 1 << 26, groups = 4096, side = 1536, bodies = 1 << 15, columns = 4096;
   constexpr float unit = 1.0f / 256;
-  float *a = input(n, 1, unit), *b = input(n, 2, unit), *out = allocate<float>(n);
-  u32 *integers = input<u32>(n, 1, 1), *counts = allocate<u32>(n);
+  using F = float *;
+  using U = u32 *;
 
-  measure("Triad", out, n, [&] { triad<<<n / GROUP, GROUP>>>(out, a, b, 3); });
-  measure("Dot", out, groups, [&] { dot<<<groups, GROUP>>>(out, a, b, n); });
-  measure("MatMul", out, side * side,
-          [&] { matmul<<<dim3(side / TILE, side / TILE), dim3(TILE, TILE)>>>(out, a, b, side); });
-  measure("Stencil", out, n, [&] { stencil<<<dim3(512 / 32, 512 / 8, 256), dim3(32, 8)>>>(out, a, 256, 512, 512); });
-  measure("NBody", out, 4 * bodies, [&] {
+  measure("Triad", {n, n}, unit, n, [](F out, F a, F b) { triad<<<n / GROUP, GROUP>>>(out, a, b, 3); });
+  measure("Dot", {n, n}, unit, groups, [](F out, F a, F b) { dot<<<groups, GROUP>>>(out, a, b, n); });
+  measure("MatMul", {side * side, side * side}, unit, side * side, [](F out, F a, F b) {
+    matmul<<<dim3(side / TILE, side / TILE), dim3(TILE, TILE)>>>(out, a, b, side);
+  });
+  measure("Stencil", {n}, unit, n, [](F out, F a, F) {
+    stencil<<<dim3(512 / 32, 512 / 8, 256), dim3(32, 8)>>>(out, a, 256, 512, 512);
+  });
+  measure("NBody", {4 * bodies}, unit, 4 * bodies, [](F out, F a, F) {
     nbody<<<bodies / GROUP, GROUP>>>(reinterpret_cast<float4 *>(out), reinterpret_cast<float4 *>(a), bodies);
   });
-  measure("Histogram", counts, BINS, [&] { histogram<<<groups, GROUP>>>(counts, integers, n); });
-  measure("Scan", counts, n, [&] { scan<<<n / GROUP, GROUP>>>(counts, integers); });
-  measure("Softmax", out, n, [&] { softmax<<<n / columns, GROUP>>>(out, a, columns); });
+  measure("Histogram", {n}, 1u, BINS, [](U out, U a, U) { histogram<<<groups, GROUP>>>(out, a, n); });
+  measure("Scan", {n}, 1u, n, [](U out, U a, U) { scan<<<n / GROUP, GROUP>>>(out, a); });
+  measure("Softmax", {n}, unit, n, [](F out, F a, F) { softmax<<<n / columns, GROUP>>>(out, a, columns); });
 }

@@ -6,6 +6,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::imports::ASSERT_FAIL;
 use super::{Operation, Reader, one, refusal, refuse_esimd};
 use crate::lower::error::{Error, Result};
 use crate::lower::ir::{
@@ -173,7 +174,13 @@ impl<'a> Reader<'a> {
             .iter()
             .map(|id| self.values(*id))
             .collect::<Result<Vec<_>>>()?;
-        if callee.is_declaration() {
+        // DPC++ may link a stand-in, which reports only to its own runtime.
+        if callee.is_declaration()
+            || self
+                .module
+                .symbol(callee.id())
+                .is_some_and(|name| name == ASSERT_FAIL)
+        {
             self.import(callee.id(), operation, &arguments.concat())
         } else {
             self.nested(|reader| reader.inline(callee, arguments))

@@ -26,6 +26,8 @@ const INTRINSICS: [(&str, OpenClOp, usize); 14] = [
     ("llvm.usub.sat.", OpenClOp::u_sub_sat, 2),
 ];
 
+pub const ASSERT_FAIL: &str = "__devicelib_assert_fail";
+
 /// The report of a failed `assert`, as DPC++ words it.
 const ASSERTION: &str =
     "%s:%d: %s: global id: [%lu,%lu,%lu], local id: [%lu,%lu,%lu] Assertion `%s` failed.\n";
@@ -51,11 +53,7 @@ impl Reader<'_> {
         operation: Operation,
         args: &[Value],
     ) -> Result<Values> {
-        let symbol = self
-            .module
-            .linkage(function)
-            .map(|(symbol, _)| symbol)
-            .unwrap_or_default();
+        let symbol = self.module.symbol(function).unwrap_or_default();
         if let Some(&(_, op, count)) = INTRINSICS
             .iter()
             .find(|(prefix, ..)| symbol.starts_with(prefix))
@@ -70,9 +68,7 @@ impl Reader<'_> {
             return self.lanewise(operation, 1, |b, _, [x]| reverse(b, x, 8));
         }
         match (&*symbol, args) {
-            ("__devicelib_assert_fail", &[expression, file, line, function, ref ids @ ..])
-                if ids.len() == 6 =>
-            {
+            (ASSERT_FAIL, &[expression, file, line, function, ref ids @ ..]) if ids.len() == 6 => {
                 let format = self.text(ASSERTION);
                 let args = [&[format, file, line, function], ids, &[expression]].concat();
                 self.b.emit(ir::Op::Print, Type::I32, &args);
