@@ -22,10 +22,10 @@ def numpy(work: Path, env: Env) -> bool:
     """A kernel of dpnp's, called from the command line, against NumPy."""
     values = np.random.default_rng(1).uniform(-1.5, 1.5, 5000)
     np.save(work / "x.npy", values)
-    kernel = "tan_contig_kernel<double, double,"
+    kernel = "_ZTSN4dpnp6tensor7kernels3tan17tan_contig_kernelIddLh4ELh2EEE"
     shape = ["--range", "640", "--group", "128"]
     buffers = ["--buffer", f"x={work}/x.npy", "--buffer", "y=f64:5000"]
-    call = ["--kernel", f":{kernel}", "--args", "x, y, 5000", "--save", f"y={work}/y.npy"]
+    call = ["--kernel", kernel, "--args", "x, y, 5000", "--save", f"y={work}/y.npy"]
     output([OFFLOAD, "run", library("_tensor_elementwise_impl"), *shape, *buffers, *call], env)
     error = np.max(np.abs(np.load(work / "y.npy") / np.tan(values) - 1))
     return row("dpnp's `tan` against NumPy", f"{error:.1e} relative", "1e-14", bool(error < 1e-14))

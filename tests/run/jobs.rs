@@ -13,12 +13,6 @@ pub fn run(job: &str, flags: &str) -> Outcome {
     sandbox.run(&format!("run job.yaml {flags}"))
 }
 
-fn example(name: &str, image: &str) -> String {
-    let text = std::fs::read_to_string(sample(&format!("jobs/{name}.yaml"))).unwrap();
-    text.replace(&format!("../{name}.bin"), image)
-        .replace("../", "images/")
-}
-
 #[test]
 fn the_example_jobs_pass_on_both_routes() {
     for route in ["spirv", "source"] {
@@ -31,10 +25,9 @@ fn the_example_jobs_pass_on_both_routes() {
 
 #[test]
 fn native_images_run_with_emulated_constants() {
-    let job = example("arguments", "images/arguments-aot.bin").replace(
-        "padded: [4, 5, 6]",
-        "padded: { bytes: '0400000000000000 0500000000000000 0600000000000000' }",
-    );
+    let job = std::fs::read_to_string(sample("jobs/arguments.yaml"))
+        .unwrap()
+        .replace("../arguments.bin", "images/arguments-aot.bin");
     let report = run(&job, "--json").exits(0).json();
     assert_eq!(report["jobs"][0]["programs"][0]["route"], "native");
 }

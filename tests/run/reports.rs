@@ -97,6 +97,9 @@ fn routes_that_agree_pass_against_each_other() {
     Sandbox::new()
         .run("run images/jobs/addresses.yaml images/jobs/pipeline.yaml --against source")
         .exits(0);
+    Sandbox::new()
+        .run("run images/jobs/globals.yaml --against auto")
+        .exits(0);
 }
 
 #[test]

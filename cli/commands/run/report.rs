@@ -69,9 +69,10 @@ pub fn announce(args: &Args, origin: &Origin, job: &JobReport, count: usize) -> 
             built.iter().map(|program| program.build_ms).sum::<f64>()
         ),
     };
+    let device = escape(report.device.as_deref().unwrap_or_default().trim());
     writeln!(
         out,
-        "ok      {name}: ran in {:.2} ms{programs}",
+        "ok      {name}: {:.2} ms on {device}{programs}",
         report.run_ms
     )?;
     write_device_times(out, &report.steps)

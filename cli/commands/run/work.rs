@@ -33,7 +33,9 @@ struct Work<'a> {
     cache: Option<Cache>,
     loading: Option<JoinHandle<Loaded>>,
     loaded: Loaded,
-    builders: HashMap<(usize, RouteChoice), Arc<Builder>>,
+    /// By device, and by whether they serve `--against`: the two sides must share no program, as
+    /// device globals live in programs.
+    builders: HashMap<(usize, bool), Arc<Builder>>,
 }
 
 pub fn run(
@@ -119,13 +121,16 @@ impl Work<'_> {
             keep_values: !args.format.is_text(),
         };
         plan.prepare();
-        let builder = self.builder(plan, &args.settings)?;
+        let builder = self.builder(plan, &args.settings, false)?;
         let out = &mut BufWriter::new(io::stdout());
         match &args.against {
             None => plan.run(&builder, options, progress, out),
             Some(against) => {
-                let other =
-                    self.builder(plan, &other_settings(&args.settings, &builder, against))?;
+                let other = self.builder(
+                    plan,
+                    &other_settings(&args.settings, &builder, against),
+                    true,
+                )?;
                 plan.run_against(
                     [&builder, &other],
                     args.one.tolerance().map_err(failure)?,
@@ -142,7 +147,12 @@ impl Work<'_> {
         Ok(())
     }
 
-    fn builder(&mut self, plan: &Plan, settings: &Settings) -> Result<Arc<Builder>, job::Error> {
+    fn builder(
+        &mut self,
+        plan: &Plan,
+        settings: &Settings,
+        against: bool,
+    ) -> Result<Arc<Builder>, job::Error> {
         if let Some(loading) = self.loading.take() {
             self.loaded = loading
                 .join()
@@ -156,24 +166,22 @@ impl Work<'_> {
                 &Vec::from_iter(plan.kernels().cloned()),
             )
             .map_err(failure)?;
-        Ok(
-            match self.builders.entry((device.index(), settings.route)) {
-                Entry::Occupied(known) => known.get().clone(),
-                Entry::Vacant(place) => {
-                    let open = open
-                        .clone()
-                        .filter(|context| context.device().index() == device.index());
-                    let context = open.map_or_else(|| Context::new(&device), Ok)?;
-                    place
-                        .insert(Arc::new(Builder::new(
-                            context,
-                            settings.route,
-                            self.cache.clone(),
-                        )))
-                        .clone()
-                }
-            },
-        )
+        Ok(match self.builders.entry((device.index(), against)) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(place) => {
+                let open = open
+                    .clone()
+                    .filter(|context| context.device().index() == device.index());
+                let context = open.map_or_else(|| Context::new(&device), Ok)?;
+                place
+                    .insert(Arc::new(Builder::new(
+                        context,
+                        settings.route,
+                        self.cache.clone(),
+                    )))
+                    .clone()
+            }
+        })
     }
 }
 

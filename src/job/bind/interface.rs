@@ -24,6 +24,7 @@ pub struct Interface {
     /// The variables that outlive a launch, and whether it may write each.
     pub globals: Vec<(String, bool)>,
     pub prints: bool,
+    pub asserts: bool,
 }
 
 impl Interface {
@@ -103,7 +104,7 @@ impl Interface {
     ) -> crate::spirv::Result<()> {
         let usage = module.usage(symbol)?;
         self.access = module.access(symbol)?;
-        self.prints = usage.prints;
+        (self.prints, self.asserts) = (usage.prints, usage.asserts);
         self.shape = Shape {
             required_group: usage
                 .group_size
@@ -179,6 +180,7 @@ impl Interface {
             },
             globals: Vec::new(),
             prints: true,
+            asserts: false,
         }
     }
 }

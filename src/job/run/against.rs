@@ -34,8 +34,8 @@ pub fn run(
     sides.iter_mut().try_for_each(|side| side.begin(true))?;
     let started = Instant::now();
     let _ = plan.walk(0..plan.steps.len(), &mut |index| {
-        sides[0].step(index, Some(&mut *out));
-        sides[1].step(index, None);
+        sides[0].step(index, Some(&mut *out))?;
+        sides[1].step(index, None)?;
         match compare_written(&mut sides, index, tolerance) {
             Ok(()) => return ControlFlow::Continue(()),
             Err(halt) => sides[0].halt(index, halt),

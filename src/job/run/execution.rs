@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::io::Write;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -30,14 +32,18 @@ pub struct Execution<'a> {
     pub labels: Vec<Label>,
     pub launches: Vec<SmallVec<[Launch; 1]>>,
     initials: Vec<Initial>,
+    /// The steps with `assert`s that have run since those were last checked.
+    unchecked_asserts: BTreeSet<usize>,
+    /// Whether an `assert` has failed, which ends the job.
+    aborted: bool,
 }
 
 /// Why a step did not end as it should.
 pub enum Halt {
     Scheduler(schedule::Error),
     Step(Error),
-    /// A copy to the host failed, and that has been reported.
-    Unread,
+    /// What it needs has failed, and that has been reported.
+    Reported,
 }
 
 impl From<schedule::Error> for Halt {
@@ -90,6 +96,8 @@ impl<'a> Execution<'a> {
             labels: labels(plan),
             launches: Vec::new(),
             initials,
+            unchecked_asserts: BTreeSet::new(),
+            aborted: false,
         };
         let programs = execution.programs.clone();
         let mut reaches = FxHashMap::default();
@@ -232,7 +240,7 @@ impl<'a> Execution<'a> {
     }
 
     /// Submits one step. Without `out`, it neither prints nor saves.
-    pub fn step(&mut self, index: usize, out: Option<&mut (dyn Write + '_)>) {
+    pub fn step(&mut self, index: usize, out: Option<&mut (dyn Write + '_)>) -> ControlFlow<()> {
         let plan = self.plan;
         let done = match &plan.steps[index].action {
             Action::Kernel(_) => self.launch(index, out),
@@ -244,23 +252,31 @@ impl<'a> Execution<'a> {
             Action::Repeat { .. } => Ok(()),
         };
         done.unwrap_or_else(|halt| self.halt(index, halt));
+        if self.aborted {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
     }
 
     pub fn halt(&self, index: usize, halt: Halt) {
         match halt {
             Halt::Step(error) => self.progress.fail_step(index, error),
             Halt::Scheduler(error) => self.note(error),
-            Halt::Unread => self
+            Halt::Reported => self
                 .progress
                 .skip_step(index, "its buffer could not be read"),
         }
     }
 
     fn launch(&mut self, index: usize, out: Option<&mut (dyn Write + '_)>) -> Result<(), Halt> {
-        let streams = self.programs.binding.calls[index]
-            .as_ref()
-            .map_or(&[][..], |call| &call.streams)
-            .to_vec();
+        let Some(call) = &self.programs.binding.calls[index] else {
+            return Ok(());
+        };
+        if self.programs.interfaces[call.variant].asserts {
+            self.unchecked_asserts.insert(index);
+        }
+        let streams = call.streams.clone();
         let label = &self.labels[index];
         for stream in &streams {
             self.scheduler
@@ -287,8 +303,31 @@ impl<'a> Execution<'a> {
         unsafe { libc::fflush(std::ptr::null_mut()) };
     }
 
+    /// OpenCL C cannot abort, so a lowered `assert` raises a flag, which costs a wait to look at.
+    pub fn check_asserts(&mut self) -> Result<(), Halt> {
+        let steps = std::mem::take(&mut self.unchecked_asserts);
+        let Some(&first) = steps.first() else {
+            return Ok(());
+        };
+        self.finish();
+        self.aborted = self.globals.0.take_failed_assert(&self.globals.1)?;
+        if !self.aborted {
+            return Ok(());
+        }
+        let kernels: IndexSet<_> = steps.iter().map(|step| &*self.labels[*step].name).collect();
+        let message = format!(
+            "an `assert` failed in {}",
+            Vec::from_iter(kernels).join(" or ")
+        );
+        self.progress.fail_step(first, Error::device(message));
+        self.progress.skip_from(first);
+        Err(Halt::Reported)
+    }
+
     /// Checks the guards, and reports what went wrong on the device.
     pub fn check(&mut self) {
+        self.check_asserts()
+            .unwrap_or_else(|halt| self.halt(usize::MAX, halt));
         self.scheduler
             .wait()
             .into_iter()

@@ -58,13 +58,14 @@ impl Execution<'_> {
 
     /// The bytes of `span` at this point of the job.
     pub fn read(&mut self, index: usize, span: Span) -> Result<Vec<u8>, Halt> {
+        self.check_asserts()?;
         let readback = self.scheduler.read(&self.labels[index], span)?;
         let bytes = self.scheduler.collect(readback);
         self.scheduler
             .take_errors()
             .into_iter()
             .for_each(|error| self.note(error));
-        bytes.ok_or(Halt::Unread)
+        bytes.ok_or(Halt::Reported)
     }
 
     fn read_whole(&mut self, index: usize, span: Span) -> Result<Array, Halt> {

@@ -9,7 +9,7 @@ mod progress;
 mod timing;
 
 use std::io::Write;
-use std::ops::ControlFlow;
+
 use std::time::Instant;
 
 pub use progress::{Phase, Progress};
@@ -92,8 +92,7 @@ impl Plan {
             // Every round gives the same results, so only the first shows and saves them.
             let mut out = (round == 0).then_some(&mut *out);
             let _ = self.walk(0..self.steps.len(), &mut |index| {
-                execution.step(index, out.as_deref_mut());
-                ControlFlow::Continue(())
+                execution.step(index, out.as_deref_mut())
             });
             execution.finish();
             times.add_round(started, &mut execution);
