@@ -39,7 +39,7 @@ OPERATIONS = {
     "where": "xp.where(f(2000) > 0.5, f(2000), f(2000))",
     "choose": "xp.choose(i(500) % 2, [f(500), f(500)])",
     "sort-float": "xp.sort(f(5000))",
-    "sort-int": "xp.sort(i(5000, t='i2'))",
+    "sort-int": "xp.sort(i(70000, t='i2'))",
     "sort-rows": "xp.sort(f(20, 300, t='f8'), axis=1)",
     "argsort": "xp.argsort(i(3000), stable=True)",
     "searchsorted": "xp.searchsorted(xp.sort(i(1000)), i(200))",
@@ -68,7 +68,7 @@ OPERATIONS = {
     "broadcast": "f(40, 100) + f(100)",
     "transpose": "xp.asarray(xt.exp(f(60, 70).get_array())).T.copy(order='C')",
     "concatenate-roll": "xp.roll(xp.concatenate([i(500), i(300)]), 17)",
-    "softmax": "(e := xp.exp((a := f(30, 200)) - a.max(axis=1, keepdims=True))) / e.sum(axis=1, keepdims=True)",
+    "softmax": "(e := xt.exp(f(200, 30).get_array())) / xt.sum(e, axis=0)",
     "several": "xp.cumsum(xp.take(xp.sort(i(30, 40) @ i(40, 20), axis=1).ravel(), i(200))).max()",
 }
 
@@ -117,7 +117,7 @@ def record(program: Program, folder: Path, *flags: str) -> Path:
 
 
 def replay(job: Path, on: str, quiet: bool = False) -> int:
-    line = [OFFLOAD, "run", "--timeout", "120", job]
+    line: Command = [OFFLOAD, "run", "--timeout", "120", job]
     result = subprocess.run(line, env=driver(on), capture_output=True, text=True, check=False)
     if result.returncode and not quiet:
         print(f"{job.parent.name} on {on}:\n{result.stdout}{result.stderr}", file=sys.stderr)

@@ -58,7 +58,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     let status = wait_for(&mut command);
     let summary = recorder.finish()?;
     let status = status.with_context(|| format!("cannot run `{}`", args.command[0].display()))?;
-    report(&summary, ByteSize(args.max_size));
+    report(&summary, ByteSize(args.max_size), status);
     end_as(status)
 }
 
@@ -105,7 +105,7 @@ fn end_as(status: ExitStatus) -> ! {
 }
 
 /// Standard output is the program's, so all of this goes to standard error.
-fn report(summary: &Summary, max_size: ByteSize) {
+fn report(summary: &Summary, max_size: ByteSize, status: ExitStatus) {
     summary
         .warnings
         .iter()
@@ -113,7 +113,7 @@ fn report(summary: &Summary, max_size: ByteSize) {
     let Some(job) = &summary.job else {
         return print_warning(&format!(
             "nothing was recorded: {}",
-            why_empty(summary, max_size)
+            why_empty(summary, max_size, status)
         ));
     };
     if summary.full {
@@ -142,7 +142,7 @@ fn report(summary: &Summary, max_size: ByteSize) {
 const SIZE_HELP: &str =
     "help: raise --max-size, or pick launches with --kernel, --skip and --count";
 
-fn why_empty(summary: &Summary, max_size: ByteSize) -> String {
+fn why_empty(summary: &Summary, max_size: ByteSize, status: ExitStatus) -> String {
     if summary.full {
         format!("the first launch needs more than {max_size}\n{SIZE_HELP}")
     } else if summary.skipped > 0 {
@@ -169,6 +169,8 @@ fn why_empty(summary: &Summary, max_size: ByteSize) -> String {
             "no launch matched the patterns\nhelp: the program made {kernels}: {}{more}",
             names.join(", ")
         )
+    } else if summary.reached && !status.success() {
+        format!("the program ended before its first launch ({status})")
     } else if summary.reached {
         "the program used OpenCL but launched no kernel\nhelp: on a CPU, libraries such as oneMKL compute on the host".into()
     } else {
