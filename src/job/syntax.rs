@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::fs::File;
-use std::io::{BufReader, Read};
+use std::io::Read;
 use std::marker::PhantomData;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
@@ -28,8 +28,16 @@ impl Job {
 
     /// Reads a job from a file.
     pub fn open(path: &Path) -> Result<Self, Error> {
-        let file = File::open(path).map_err(|error| format!("cannot read the job: {error}"))?;
-        parse(BufReader::new(file))
+        let mut yaml = Vec::new();
+        let read = File::open(path)
+            .and_then(|file| file.take(MAX_JOB_BYTES as u64 + 1).read_to_end(&mut yaml));
+        match read.map_err(|error| format!("cannot read the job: {error}"))? {
+            ..=MAX_JOB_BYTES => parse(&yaml),
+            _ => Err(format!(
+                "a job has at most {MAX_JOB_BYTES} bytes\nhelp: put its data in files"
+            )
+            .into()),
+        }
     }
 
     /// The job as YAML, with a line for each buffer and each step.
@@ -85,7 +93,7 @@ impl Value {
     }
 }
 
-fn parse<T: DeserializeOwned>(yaml: impl Read) -> Result<T, Error> {
+fn parse<T: DeserializeOwned>(yaml: &[u8]) -> Result<T, Error> {
     let options = serde_saphyr::options! {
         // A buffer is often called `y` or `n`.
         strict_booleans: true,
@@ -102,28 +110,59 @@ fn parse<T: DeserializeOwned>(yaml: impl Read) -> Result<T, Error> {
             enforce_alias_anchor_ratio: false,
         },
     };
-    serde_saphyr::from_reader_with_options(yaml, options).map_err(|error| {
-        use serde_saphyr::Error::{InvalidScalar, SerdeUnknownField, SerdeUnknownVariant};
-        use serde_saphyr::MessageFormatter;
-        let message = match &error {
-            SerdeUnknownField {
-                field, expected, ..
-            } => unknown("key", field, expected.iter().copied()),
-            SerdeUnknownVariant {
-                variant, expected, ..
-            } => unknown("type", variant, expected.iter().copied()),
-            InvalidScalar {
-                ty: "u64" | "usize",
-                ..
-            } => "a whole number that is not negative goes here".into(),
-            other => serde_saphyr::UserMessageFormatter
-                .format_message(other)
-                .into_owned(),
-        };
-        Error::invalid(message).at(error
-            .location()
-            .map_or(0, |location| location.line() as usize))
-    })
+    serde_saphyr::from_reader_with_options(yaml, options).map_err(|error| explain(&error, yaml))
+}
+
+/// A parser's error in the terms of a job.
+fn explain(error: &serde_saphyr::Error, yaml: &[u8]) -> Error {
+    use serde_saphyr::Error::{
+        Eof, InvalidScalar, SerdeUnknownField, SerdeUnknownVariant, Unexpected,
+    };
+    use serde_saphyr::MessageFormatter;
+    let mut message = match error {
+        SerdeUnknownField {
+            field, expected, ..
+        } => unknown("key", field, expected.iter().copied()),
+        SerdeUnknownVariant {
+            variant, expected, ..
+        } => unknown("type", variant, expected.iter().copied()),
+        InvalidScalar {
+            ty: "u64" | "usize",
+            ..
+        } => "a whole number goes here, not negative and not in quotes".into(),
+        Unexpected {
+            expected: "mapping start",
+            ..
+        } => "keys and values go here, as in `{ key: value }`".into(),
+        Unexpected {
+            expected: "sequence start",
+            ..
+        } => "a list goes here, as in `[1, 2]`".into(),
+        Eof { .. } => "it ends before there are any `steps`".into(),
+        other => serde_saphyr::UserMessageFormatter
+            .format_message(other)
+            .into_owned(),
+    };
+    // Text from a web page or a word processor looks right and is not.
+    let text = String::from_utf8_lossy(yaml);
+    let lookalike = |(number, line): (usize, &str)| {
+        Some((
+            number,
+            line.split('#')
+                .next()?
+                .chars()
+                .find(|c| "\u{a0}‘’“”−–".contains(*c))?,
+        ))
+    };
+    if let Some((number, found)) = (1..).zip(text.lines()).find_map(lookalike) {
+        message += &format!(
+            "\nhelp: line {number} has U+{:04X}, which only looks like a space, a quote or a minus",
+            u32::from(found)
+        );
+    }
+    Error::invalid(message).at(error
+        .location()
+        .map_or(0, |location| location.line() as usize))
 }
 
 /// Says that no `noun` is called `name`, and suggests the nearest of the `known` names or lists them.

@@ -173,3 +173,18 @@ fn hostile_yaml_is_refused() {
         sandbox.run("run job.yaml").exits(2);
     }
 }
+
+#[test]
+fn text_that_only_looks_like_a_job_says_what_is_wrong() {
+    let sandbox = Sandbox::new();
+    for (job, cause) in [
+        ("buffers:\u{a0}{}\nsteps: []", "line 1 has U+00A0"),
+        ("steps:\n\t- barrier", "tabs"),
+        ("steps: [{ repeat: '2', steps: [] }]", "not in quotes"),
+        ("steps: [copy: y]", "keys and values go here"),
+        ("# to do", "before there are any `steps`"),
+    ] {
+        sandbox.write("job.yaml", job);
+        sandbox.run("run job.yaml").exits(2).complains(cause);
+    }
+}
