@@ -51,14 +51,6 @@ pub fn open(paths: &[PathBuf]) -> anyhow::Result<Vec<Binary>> {
     Ok(binaries)
 }
 
-/// Opens the files that can be opened, and prints what is wrong with any of them.
-/// The code is `BadInput` if anything is, and `Done` otherwise, even with no images.
-pub fn open_leniently(paths: &[PathBuf]) -> (Vec<Binary>, Exit) {
-    let inputs = Inputs::open(paths);
-    let exit = inputs.print_errors([]);
-    (inputs.binaries, exit)
-}
-
 /// Files for a command that reports on what it can read, and then names what it cannot.
 pub struct Inputs {
     pub binaries: Vec<Binary>,

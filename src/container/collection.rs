@@ -32,11 +32,17 @@ pub(super) fn read_folder(folder: &Path, walk: &mut Walk) -> Result<()> {
             .to_string_lossy()
             .into_owned()
     };
-    let mut files = Vec::new();
+    let (mut files, mut linked) = (Vec::new(), FxHashSet::default());
+    // A library's other names would list it again, so a link counts only if it leads to a new file.
+    let inside = folder.canonicalize().unwrap_or_default();
+    let mut is_new_file = |link: &Path| {
+        link.canonicalize()
+            .is_ok_and(|it| it.is_file() && !it.starts_with(&inside) && linked.insert(it))
+    };
     for entry in WalkDir::new(folder).sort_by_file_name() {
         let (path, loaded) = match entry {
-            // Links are left out: a library's other names would list it again.
-            Ok(entry) if !entry.file_type().is_file() => continue,
+            Ok(entry) if entry.path_is_symlink() && !is_new_file(entry.path()) => continue,
+            Ok(entry) if !entry.path().is_file() => continue,
             Ok(entry) => (entry.path().to_owned(), super::load(entry.path())),
             Err(error) => (error.path().unwrap_or(folder).to_owned(), Err(error.into())),
         };

@@ -172,7 +172,11 @@ fn matching<'a>(all: &[&'a Kernel], pattern: &str) -> Vec<&'a Kernel> {
         (!found.is_empty()).then_some(found)
     };
     let exact = by(&|it| it.symbol() == pattern)
-        .or_else(|| by(&|it| it.short() == pattern))
+        .or_else(|| {
+            // A short name belongs to one file, and the kernel may have another in the next.
+            let named = by(&|it| it.short() == pattern)?;
+            by(&|it| named.iter().any(|named| named.symbol() == it.symbol()))
+        })
         .or_else(|| id.and_then(|id| by(&|it| naming::id(it.symbol()) == id)))
         .or_else(|| by(&|it| may_be_named(it.symbol()) && it.name() == pattern));
     let found = exact.or_else(|| {
@@ -181,9 +185,7 @@ fn matching<'a>(all: &[&'a Kernel], pattern: &str) -> Vec<&'a Kernel> {
             .or_else(|| by(&|it| glob.matches(it.name()) || glob.matches(it.short())))
             .or_else(|| by(&|it| glob.matches(it.symbol())))
     });
-    // A short name belongs to one file, and the kernel may have another in the next.
-    let symbols: FxHashSet<&str> = found.iter().flatten().map(|it| it.symbol()).collect();
-    by(&|it| symbols.contains(it.symbol())).unwrap_or_default()
+    found.unwrap_or_default()
 }
 
 fn demangle_all(kernels: &[&Kernel]) {

@@ -183,6 +183,25 @@ fn an_archive_in_a_wheel_names_its_members() {
     assert_eq!(members, ["pkg/liba.a/a.o", "pkg/b", "pkg/b"]);
 }
 
+#[test]
+fn a_folder_lists_each_file_once_whatever_links_to_it() {
+    let sandbox = Sandbox::new();
+    sandbox.write("libreal.so.1", bytes("formats/libupstream.so"));
+    let outside = sample("formats/store.bundle");
+    for (name, target) in [
+        ("libreal.so", sandbox.path("libreal.so.1")),
+        ("a", outside.clone()),
+        ("b", outside),
+    ] {
+        std::os::unix::fs::symlink(target, sandbox.path(name)).unwrap();
+    }
+    let binary = Binary::open(sandbox.path("")).unwrap();
+    assert_eq!(
+        Vec::from_iter(binary.images().iter().map(|it| it.member().unwrap())),
+        ["a", "libreal.so.1"]
+    );
+}
+
 fn table_files() -> Vec<(String, Vec<u8>)> {
     let entries = std::fs::read_dir(sample("formats/table"))
         .unwrap()

@@ -55,7 +55,7 @@ pub fn write(out: &mut dyn Write, report: &Report) -> Result<()> {
 fn write_totals(out: &mut dyn Write, file: &File) -> Result<()> {
     writeln!(out, "{}", escape(&file.path))?;
     for total in &file.targets {
-        let mut parts = vec![
+        let mut parts = [
             counted(total.images, "image"),
             counted(total.kernels, "kernel"),
             ByteSize(total.size).to_string(),

@@ -29,12 +29,9 @@ fn try_demangle(symbol: &str) -> Option<String> {
         .no_return_type()
         .recursion_limit(MAX_NAME_DEPTH);
     parsed.structured_demangle(&mut name, &options).ok()?;
-    Some(
-        name.0
-            .strip_prefix(TYPE_NAME_PREFIX)
-            .unwrap_or(&name.0)
-            .to_owned(),
-    )
+    // The demangler leaves the comma before an empty parameter pack.
+    let name = name.0.strip_prefix(TYPE_NAME_PREFIX).unwrap_or(&name.0);
+    Some(name.replace(", >", ">").replace(", )", ")"))
 }
 
 /// Back references let a short symbol stand for a name of any length.

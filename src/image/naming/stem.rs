@@ -121,10 +121,23 @@ impl<'a> Scanner<'a> {
         self.text.get(start..self.at)
     }
 
+    /// A lambda has no name to find, which spares skipping the parameters of the function around it.
+    fn ends_with_lambda(&self) -> bool {
+        let numbered = self.text.trim_end_matches('E').strip_suffix('_');
+        numbered.is_some_and(|it| {
+            it.trim_end_matches(|it: char| it.is_ascii_digit())
+                .ends_with('E')
+        })
+    }
+
     /// Scans a name, and gives its last identifier.
     fn name(&mut self) -> Option<&'a str> {
         if self.eat(b'Z') {
             let function = self.deeper(Self::name);
+            if self.ends_with_lambda() {
+                self.at = self.text.len();
+                return function;
+            }
             self.skip_list();
             return self.deeper(Self::name).or(function);
         }
