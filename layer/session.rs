@@ -8,7 +8,7 @@ use std::{env, process};
 
 use crate::driver::{self, Queue, SUCCESS};
 use crate::protocol::{Handle, Notice, Request, SOCKET_VARIABLE};
-use crate::tracker::tracker;
+use crate::tracker::{read_live, tracker};
 use crate::wire::Wire;
 
 struct Session {
@@ -115,7 +115,10 @@ impl Session {
         };
         loop {
             let answer = match Request::take(&mut self.input)? {
-                Request::Read { at, storage, len } => contents(idle_queue.read(at, storage, len)),
+                Request::Read { at, storage, len } => {
+                    let queue = *idle_queue;
+                    contents(read_live(at, || queue.read(at, storage, len)))
+                }
                 Request::ReadGlobal { program, name, len } => {
                     contents(idle_queue.read_global(program, &name, len))
                 }

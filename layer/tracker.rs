@@ -32,6 +32,23 @@ pub fn tracker() -> MutexGuard<'static, Tracker> {
     TRACKER.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Keeps memory from being freed while it is read. It is not the session's lock, because DPC++ frees
+/// memory in event callbacks, which a recorded command waits for.
+static READING: Mutex<()> = Mutex::new(());
+
+/// Notes that the memory `at` is about to be freed.
+pub fn free(at: Place) {
+    let _reading = READING.lock();
+    tracker().release(at);
+}
+
+/// Calls `read`, unless another thread has freed the memory `at` since the recorder was last told.
+pub fn read_live<T>(at: Place, read: impl FnOnce() -> Option<T>) -> Option<T> {
+    let _reading = READING.lock();
+    let is_freed = tracker().released.contains(&at);
+    if is_freed { None } else { read() }
+}
+
 impl Tracker {
     pub fn allocate(&mut self, at: Place, notice: Notice) {
         self.allocated.insert(at, notice);

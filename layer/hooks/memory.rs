@@ -4,9 +4,9 @@ use std::env;
 use std::sync::LazyLock;
 
 use super::array;
+use crate::driver;
 use crate::protocol::{Handle, Notice, Place, Storage, UNFILTERED_VARIABLE};
-use crate::tracker::tracker;
-use crate::{driver, session};
+use crate::tracker::{self, tracker};
 
 hooks! {
     original, function;
@@ -57,18 +57,18 @@ hooks! {
     }
 
     fn clMemFreeINTEL(context: Handle, address: usize) -> i32 {
-        freeing(address);
+        tracker::free(Place::Address { address });
         original()
     }
 
     fn clMemBlockingFreeINTEL(context: Handle, address: usize) -> i32 {
-        freeing(address);
+        tracker::free(Place::Address { address });
         original()
     }
 
     #[at(127)]
     fn clSVMFree(context: Handle, address: usize) -> () {
-        freeing(address);
+        tracker::free(Place::Address { address });
         original()
     }
 }
@@ -145,9 +145,4 @@ fn allocated(address: usize, storage: Storage, context: Handle, len: usize) -> u
         );
     }
     address
-}
-
-/// The recorder may be reading this memory for another thread's launch, through a stale address.
-fn freeing(address: usize) {
-    session::between_commands(|| tracker().release(Place::Address { address }));
 }
