@@ -4,7 +4,7 @@
 usage: slices.py [valid] [kernels] [images] [--peer-times FILE]
 
 valid    slices of 200 kernels drawn across the corpus each build wherever their whole image does
-kernels  a cold `offload build` of 20 random kernels of ggml-sycl, against `floor build` of each image
+kernels  a cold `offload build` of 20 random ggml-sycl kernels against `floor build` of each image
 images   the same for one kernel of each of 20 random images
 
 Every build is a whole process on Intel's CPU driver, ended after 60 s. The three parts take about

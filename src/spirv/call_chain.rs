@@ -2,7 +2,7 @@
 
 use super::debug::{self, Record};
 use super::graph::Reached;
-use super::{Function, Id, Instruction, Module, Op, Result, Scalar, Type};
+use super::{ExtSet, Function, Id, Instruction, Module, Op, Result, Scalar, Type};
 
 /// How many scopes and inlined calls are followed outwards.
 const MAX_NESTING: usize = 256;
@@ -100,10 +100,11 @@ impl Module {
         let mut next = scope.map(|scope| scope.arguments);
         while let Some(&[scope, inlined_at, ..]) = next.filter(|_| names.len() < MAX_NESTING) {
             names.push(self.enclosing_function(scope));
-            // A `DebugInlinedAt` is a line, and then the same two arguments.
-            next = self
-                .debug_definition(inlined_at)
-                .and_then(|call| call.arguments.get(1..));
+            // A `DebugInlinedAt` is a line, in DPC++'s newer set a column, and the same two arguments.
+            next = self.debug_definition(inlined_at).and_then(|call| {
+                let has_column = call.set == ExtSet::ShaderDebug && call.arguments.get(1).is_some_and(|&id| self.constant(id).is_some());
+                call.arguments.get(1 + usize::from(has_column)..)
+            });
         }
         names
     }

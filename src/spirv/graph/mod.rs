@@ -38,8 +38,8 @@ pub(super) struct Floats {
 
 pub(super) struct Graph {
     globals: FxHashMap<Id, Node>,
-    /// By the function's index. Most runs need few of them.
-    functions: Vec<OnceLock<Node>>,
+    /// Functions and alias scopes, by offset. They are most of a module, and a kernel reaches few.
+    deferred: Vec<(usize, OnceLock<Box<Node>>)>,
     /// What holds for every kernel: the memory model, the language, and unknown declarations.
     pub common: Node,
 }
@@ -47,46 +47,46 @@ pub(super) struct Graph {
 impl Module {
     pub(super) fn graph(&self) -> &Graph {
         self.graph.get_or_init(|| {
-            let globals = self.summarise_globals();
-            let is_common = |instruction: &Instruction| {
-                matches!(instruction.op(), None | Some(Op::MemoryModel | Op::Source))
-            };
-            let common = Encoder::new(self, &globals, 0..0)
-                .node(self.preamble().chain(self.loose()).filter(is_common));
-            Graph {
-                globals,
-                functions: self.functions().map(|_| OnceLock::new()).collect(),
-                common,
+            let (mut globals, mut values, mut deferred) = (FxHashMap::default(), FxHashMap::default(), Vec::new());
+            for first in self.declarations() {
+                let Some(id) = first.result().filter(|_| !first.is(Op::String) && !self.is_debug(first)) else {
+                    continue;
+                };
+                if is_alias_scope(first) {
+                    deferred.push(first.offset());
+                    continue;
+                }
+                let mut node = self.summarise(first, &globals);
+                if node.edges.is_empty() && !has_identity(first) {
+                    node.value = Some(*values.entry(node.hash).or_insert(id));
+                }
+                globals.insert(id, node);
             }
+            let deferred = deferred.into_iter().chain(self.functions().map(|function| function.range().start));
+            let deferred = deferred.map(|offset| (offset, OnceLock::new())).collect();
+            Graph { common: self.summarise_common(&globals), globals, deferred }
         })
     }
 
-    fn summarise_globals(&self) -> FxHashMap<Id, Node> {
-        let mut globals = FxHashMap::default();
-        let mut values = FxHashMap::default();
-        for first in self
-            .declarations()
-            .filter(|&first| !first.is(Op::String) && !self.is_debug(first))
-        {
-            let Some(id) = first.result() else { continue };
-            let mut node = Encoder::new(self, &globals, first.offset()..first.end())
-                .node(self.with_continuations(first));
-            if node.edges.is_empty() && !has_identity(first) {
-                node.value = Some(*values.entry(node.hash).or_insert(id));
-            }
-            globals.insert(id, node);
+    fn summarise(&self, first: Instruction, globals: &FxHashMap<Id, Node>) -> Node {
+        match self.function_at(first.offset()) {
+            Some(function) => Encoder::new(self, globals, function.range()).node(function.instructions()),
+            None => Encoder::new(self, globals, first.offset()..first.end()).node(self.with_continuations(first)),
         }
-        globals
+    }
+
+    fn summarise_common(&self, globals: &FxHashMap<Id, Node>) -> Node {
+        let is_common = |instruction: &Instruction| matches!(instruction.op(), None | Some(Op::MemoryModel | Op::Source));
+        Encoder::new(self, globals, 0..0).node(self.preamble().chain(self.loose()).filter(is_common))
     }
 
     /// The summary of the function or global `id`.
     pub(super) fn node(&self, id: Id) -> Option<&Node> {
-        let graph = self.graph();
-        graph.globals.get(&id).or_else(|| {
-            let function = self.function(id).ok()?;
-            Some(graph.functions[function.index()].get_or_init(|| {
-                Encoder::new(self, &graph.globals, function.range()).node(function.instructions())
-            }))
+        let Graph { globals, deferred, .. } = self.graph();
+        globals.get(&id).or_else(|| {
+            let offset = self.offset_of(id)?;
+            let position = deferred.binary_search_by_key(&offset, |(offset, _)| *offset).ok()?;
+            Some(&**deferred[position].1.get_or_init(|| Box::new(self.summarise(self.at(offset), globals))))
         })
     }
 
@@ -159,16 +159,10 @@ impl<'a> Reach<'a> {
 
 fn has_identity(definition: Instruction) -> bool {
     use Op::*;
-    matches!(
-        definition.op(),
-        Some(
-            Variable
-                | UntypedVariableKHR
-                | SpecConstant
-                | SpecConstantTrue
-                | SpecConstantFalse
-                | AliasDomainDeclINTEL
-                | AliasScopeDeclINTEL
-        )
-    )
+    matches!(definition.op(), Some(Variable | UntypedVariableKHR | SpecConstant | SpecConstantTrue | SpecConstantFalse))
+}
+
+fn is_alias_scope(definition: Instruction) -> bool {
+    use Op::*;
+    matches!(definition.op(), Some(AliasDomainDeclINTEL | AliasScopeDeclINTEL | AliasScopeListDeclINTEL))
 }
