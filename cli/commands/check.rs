@@ -41,7 +41,7 @@ pub struct Args {
     /// Fail for a file with more device code than this once decompressed, such as `40MiB`
     #[arg(long, value_name = "SIZE", value_parser = settings::parse_size)]
     max_size: Option<u64>,
-    /// Fail for each kernel that cannot run on this device: an index, `cpu`, `gpu` or part of a name
+    /// Fail for each kernel that this device cannot run: an index, `cpu`, `gpu` or part of a name
     #[arg(long)]
     device: Option<String>,
     /// How code would reach that device's driver

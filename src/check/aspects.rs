@@ -21,9 +21,11 @@ pub(super) fn check(subject: &Subject, denied: &[Aspect]) -> spirv::Result<Vec<F
         }
         if is_listed && (!bystanders.is_empty() || subject.kernels.is_empty()) {
             let fix = if bystanders.len() < subject.kernels.len() {
-                "another kernel of the image needs it; link with `-fsycl-device-code-split=per_kernel` to part them"
+                "another kernel of the image needs it; link with \
+                 `-fsycl-device-code-split=per_kernel` to part them"
             } else {
-                "remove the feature, or the `sycl::device_has` that asks for it; or `--exclude` kernels that are only launched after `device::has`"
+                "remove the feature, or the `sycl::device_has` that asks for it; or `--exclude` \
+                 kernels that are only launched after `device::has`"
             };
             findings.push(
                 Finding::new(

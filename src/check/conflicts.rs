@@ -7,8 +7,8 @@ use super::{Finding, Rule, mask_text, target_of};
 use crate::image::{Image, Kernel};
 use crate::spirv::{self, Digest};
 
-const FIX: &str = "give each kernel a name of its own, or compile every use of it from one source with the same flags: a \
-                   launch may get either";
+const FIX: &str = "give each kernel a name of its own, or compile every use of it from one source \
+                   with the same flags: a launch may get either";
 
 /// One image's kernel of a name that several images have.
 pub(super) struct Variant<'a> {

@@ -13,7 +13,8 @@ use crate::image::{
 use crate::spirv::{self, Module};
 use crate::text::counted;
 
-const REBUILD: &str = "rebuild from clean with one compiler release: the image's properties and its code come from different builds";
+const REBUILD: &str = "rebuild from clean with one compiler release: the image's properties and \
+                       its code come from different builds";
 
 /// One image, ready to be checked.
 pub(super) struct Subject<'a> {

@@ -52,8 +52,8 @@ pub(super) fn check(subject: &Subject, exports: &Exports) -> spirv::Result<Vec<F
     }
     let findings = missing.into_iter().map(|symbol| {
         let cause = format!("`{}` is imported, but none of the files exports it", demangle(symbol));
-        let fix = "name the library that defines it as well; if that is named, mark the function `SYCL_EXTERNAL` and link \
-                   both with `-fsycl-allow-device-image-dependencies`";
+        let fix = "name the library that defines it as well; if that is named, mark the function \
+                   `SYCL_EXTERNAL` and link both with `-fsycl-allow-device-image-dependencies`";
         // The runtime links whole images, so an import that no kernel reaches stops them all.
         let kernels = users.get(symbol).unwrap_or(&subject.kernels);
         Finding::new(Rule::UnresolvedImport, cause, fix).for_kernels(kernels.iter().copied())

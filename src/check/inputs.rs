@@ -63,7 +63,8 @@ fn missing_kernel(binaries: &[Binary], pattern: &String) -> Option<Finding> {
             .collect();
         cause += &format!("; nearest: {}", names.join(", "));
     }
-    let fix = "instantiate the kernel, and link its object with `-fsycl`; a static library's member is left out unless something uses it";
+    let fix = "instantiate the kernel, and link its object with `-fsycl`; a static library's \
+               member is left out unless something uses it";
     Some(Finding::new(Rule::MissingKernel, cause, fix))
 }
 
@@ -109,6 +110,7 @@ fn too_large(binary: &Binary, limit: u64) -> Option<Finding> {
         ByteSize(size.checked_sub(limit).filter(|excess| *excess > 0)?),
         ByteSize(limit)
     );
-    let fix = "`offload size` shows which templates take the most; instantiate fewer, or drop a target or `-g`";
+    let fix = "`offload size` shows which templates take the most; instantiate fewer, or drop a \
+               target or `-g`";
     Some(Finding::new(Rule::TooLarge, cause, fix).in_file(binary.path()))
 }

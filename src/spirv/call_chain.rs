@@ -8,7 +8,7 @@ use super::{ExtSet, Function, Id, Instruction, Module, Op, Result, Scalar, Type}
 const MAX_NESTING: usize = 256;
 
 /// One function in a chain of calls.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Frame {
     /// Its symbol, or the plain name of one that was inlined.
     pub function: Option<String>,
@@ -100,9 +100,13 @@ impl Module {
         let mut next = scope.map(|scope| scope.arguments);
         while let Some(&[scope, inlined_at, ..]) = next.filter(|_| names.len() < MAX_NESTING) {
             names.push(self.enclosing_function(scope));
-            // A `DebugInlinedAt` is a line, in DPC++'s newer set a column, and the same two arguments.
+            // A `DebugInlinedAt` is a line, sometimes a column, and then the same two arguments.
             next = self.debug_definition(inlined_at).and_then(|call| {
-                let has_column = call.set == ExtSet::ShaderDebug && call.arguments.get(1).is_some_and(|&id| self.constant(id).is_some());
+                let has_column = call.set == ExtSet::ShaderDebug
+                    && call
+                        .arguments
+                        .get(1)
+                        .is_some_and(|&id| self.constant(id).is_some());
                 call.arguments.get(1 + usize::from(has_column)..)
             });
         }

@@ -57,7 +57,7 @@ impl Module {
     }
 
     /// How many words each case value of an `OpSwitch` takes.
-    pub fn case_words(&self, switch: Instruction) -> usize {
+    fn case_words(&self, switch: Instruction) -> usize {
         let selector = switch
             .operand(0)
             .and_then(|selector| self.ty(self.type_of(selector)?));

@@ -68,7 +68,7 @@ impl Scalar {
         }
     }
 
-    /// The value in these little-endian bytes, if they have the right size. Integers count as signed.
+    /// The value in these little-endian bytes, if they have its size. Integers count as signed.
     pub fn text(self, bytes: &[u8]) -> Option<String> {
         Some(match self {
             Self::Bool => (u8::from_le_bytes(bytes.try_into().ok()?) != 0).to_string(),

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::{
-    BuiltIn, Decoration, ExecutionMode, ExtSet, Function, Id, Instruction, LinkageType, Module, Op,
+    BuiltIn, Decoration, ExecutionMode, ExtSet, Function, Id, LinkageType, Module, Op,
     OpenClOp, Result, SpecConstant, StorageClass, Type,
 };
 

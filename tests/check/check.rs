@@ -160,10 +160,15 @@ fn a_stray_double_comes_with_its_call_chain() {
     );
     for sample in ["stray-debug", "stray-debug-2024.2", "stray-debug-2022.2"] {
         let found = findings(&format!("images/faulty/{sample}.so --deny-aspect fp64"));
-        let [.., caller, last] = &found[0]["call_chain"].as_array().unwrap()[..] else { panic!("{sample}") };
+        let [.., caller, last] = &found[0]["call_chain"].as_array().unwrap()[..] else {
+            panic!("{sample}")
+        };
         assert_eq!(caller, "blend(float, float)", "{sample}");
         let last = last.as_str().unwrap();
-        assert!(last.starts_with("damp") && last.ends_with("stray.cpp:11"), "{sample}: {last}");
+        assert!(
+            last.starts_with("damp") && last.ends_with("stray.cpp:11"),
+            "{sample}: {last}"
+        );
     }
 }
 

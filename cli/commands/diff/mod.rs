@@ -134,7 +134,8 @@ impl Report {
         let [added, removed, renamed, changed] =
             [added.len(), removed.len(), renamed.len(), changed.len()];
         format!(
-            "{added} added, {removed} removed, {renamed} renamed, {changed} changed, {unchanged} unchanged."
+            "{added} added, {removed} removed, {renamed} renamed, {changed} changed, \
+             {unchanged} unchanged."
         )
     }
 

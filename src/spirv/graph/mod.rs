@@ -47,9 +47,13 @@ pub(super) struct Graph {
 impl Module {
     pub(super) fn graph(&self) -> &Graph {
         self.graph.get_or_init(|| {
-            let (mut globals, mut values, mut deferred) = (FxHashMap::default(), FxHashMap::default(), Vec::new());
+            let (mut globals, mut values, mut deferred) =
+                (FxHashMap::default(), FxHashMap::default(), Vec::new());
             for first in self.declarations() {
-                let Some(id) = first.result().filter(|_| !first.is(Op::String) && !self.is_debug(first)) else {
+                let Some(id) = first
+                    .result()
+                    .filter(|_| !first.is(Op::String) && !self.is_debug(first))
+                else {
                     continue;
                 };
                 if is_alias_scope(first) {
@@ -62,31 +66,51 @@ impl Module {
                 }
                 globals.insert(id, node);
             }
-            let deferred = deferred.into_iter().chain(self.functions().map(|function| function.range().start));
+            let deferred = deferred
+                .into_iter()
+                .chain(self.functions().map(|function| function.range().start));
             let deferred = deferred.map(|offset| (offset, OnceLock::new())).collect();
-            Graph { common: self.summarise_common(&globals), globals, deferred }
+            Graph {
+                common: self.summarise_common(&globals),
+                globals,
+                deferred,
+            }
         })
     }
 
     fn summarise(&self, first: Instruction, globals: &FxHashMap<Id, Node>) -> Node {
         match self.function_at(first.offset()) {
-            Some(function) => Encoder::new(self, globals, function.range()).node(function.instructions()),
-            None => Encoder::new(self, globals, first.offset()..first.end()).node(self.with_continuations(first)),
+            Some(function) => {
+                Encoder::new(self, globals, function.range()).node(function.instructions())
+            }
+            None => Encoder::new(self, globals, first.offset()..first.end())
+                .node(self.with_continuations(first)),
         }
     }
 
     fn summarise_common(&self, globals: &FxHashMap<Id, Node>) -> Node {
-        let is_common = |instruction: &Instruction| matches!(instruction.op(), None | Some(Op::MemoryModel | Op::Source));
-        Encoder::new(self, globals, 0..0).node(self.preamble().chain(self.loose()).filter(is_common))
+        let is_common = |instruction: &Instruction| {
+            matches!(instruction.op(), None | Some(Op::MemoryModel | Op::Source))
+        };
+        Encoder::new(self, globals, 0..0)
+            .node(self.preamble().chain(self.loose()).filter(is_common))
     }
 
     /// The summary of the function or global `id`.
     pub(super) fn node(&self, id: Id) -> Option<&Node> {
-        let Graph { globals, deferred, .. } = self.graph();
+        let Graph {
+            globals, deferred, ..
+        } = self.graph();
         globals.get(&id).or_else(|| {
             let offset = self.offset_of(id)?;
-            let position = deferred.binary_search_by_key(&offset, |(offset, _)| *offset).ok()?;
-            Some(&**deferred[position].1.get_or_init(|| Box::new(self.summarise(self.at(offset), globals))))
+            let position = deferred
+                .binary_search_by_key(&offset, |(offset, _)| *offset)
+                .ok()?;
+            Some(
+                &**deferred[position]
+                    .1
+                    .get_or_init(|| Box::new(self.summarise(self.at(offset), globals))),
+            )
         })
     }
 
@@ -107,7 +131,7 @@ impl Module {
         }
     }
 
-    /// The nodes that the function or global `root` reaches, itself first, in an order that ids do not affect.
+    /// The nodes that `root` reaches, itself first, in an order that ids do not affect.
     pub(super) fn reach(&self, root: Id) -> Reach<'_> {
         let mut reach = Reach {
             nodes: Vec::new(),
@@ -159,10 +183,16 @@ impl<'a> Reach<'a> {
 
 fn has_identity(definition: Instruction) -> bool {
     use Op::*;
-    matches!(definition.op(), Some(Variable | UntypedVariableKHR | SpecConstant | SpecConstantTrue | SpecConstantFalse))
+    matches!(
+        definition.op(),
+        Some(Variable | UntypedVariableKHR | SpecConstant | SpecConstantTrue | SpecConstantFalse)
+    )
 }
 
 fn is_alias_scope(definition: Instruction) -> bool {
     use Op::*;
-    matches!(definition.op(), Some(AliasDomainDeclINTEL | AliasScopeDeclINTEL | AliasScopeListDeclINTEL))
+    matches!(
+        definition.op(),
+        Some(AliasDomainDeclINTEL | AliasScopeDeclINTEL | AliasScopeListDeclINTEL)
+    )
 }

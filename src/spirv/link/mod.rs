@@ -22,9 +22,9 @@ impl Module {
     /// This module with what it imports from `libraries`, and what that imports in turn.
     ///
     /// The first module to export a symbol supplies it, and a symbol that none exports stays an
-    /// import. A library may import from this module, so link before slicing. `SpecId`s mean nothing
-    /// outside their own module: a library's constants get their defaults, unless it has been
-    /// specialized.
+    /// import. A library may import from this module, so link before slicing. `SpecId`s mean
+    /// nothing outside their own module: a library's constants get their defaults, unless it has
+    /// been specialized.
     pub fn link(&self, libraries: &[&Module]) -> Result<Module> {
         let mut providers = FxHashMap::default();
         for (position, library) in libraries.iter().enumerate().rev() {

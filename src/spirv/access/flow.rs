@@ -1,114 +1,21 @@
-//! Proves which memory a kernel only reads.
+//! Follows addresses through a kernel.
 //!
 //! Every value gets the set of regions whose addresses it might hold, integers included, and every
 //! region the set that its contents might. The sets grow until nothing changes, regardless of
 //! control flow and of which call a function serves. Whatever is not understood writes all that it
 //! can reach.
 
-use super::signature::MAX_PARTS;
-use super::usage::{is_assert, is_itt, is_plain_library_call};
-use super::{ExtSet, Function, Id, Instruction, Module, Op, OpenClOp, Result, StorageClass, Type};
+use super::values::{ELSEWHERE, GLOBALS, Regions, SCRATCH, bits, only_moves};
+use crate::spirv::usage::{is_assert, is_itt, is_plain_library_call};
+use crate::spirv::{ExtSet, Function, Id, Instruction, Module, Op, OpenClOp, Result, StorageClass, Type};
 
-/// What a kernel can do to memory. Each answer errs towards more access.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Access {
-    /// For each parameter, whether the kernel provably writes nothing through it, or through the
-    /// addresses inside it.
-    pub read_only: Vec<bool>,
-    /// Whether it may use an address that it found in a buffer, a global or an integer.
-    pub loads_pointers: bool,
-    /// Whether it may write through such an address.
-    pub writes_indirectly: bool,
-    /// Whether it may leave the address of a parameter's memory in a buffer or a global.
-    pub stores_pointers: bool,
-    /// Whether it may write a variable in global memory.
-    pub writes_globals: bool,
-}
-
-/// A set of regions of memory.
-type Regions = u128;
-
-/// Whatever an address of unknown origin leads to.
-const ELSEWHERE: Regions = 1;
-/// Variables in private and local memory.
-const SCRATCH: Regions = 1 << 1;
-/// Variables in global memory.
-const GLOBALS: Regions = 1 << 2;
-/// The remaining bits go to parameters. If they run out they are shared, which only loses proofs.
+/// The bits from this one go to parameters. Sharing them when they run out only loses proofs.
 const FIRST_PARAMETER_BIT: u32 = 3;
 
 /// Real kernels settle in a few passes. One that does not is taken to write everything.
 const MAX_PASSES: usize = 48;
 
-impl Module {
-    /// What `kernel` can do to memory.
-    pub fn access(&self, kernel: &str) -> Result<Access> {
-        let entry = self.kernel_function(kernel)?;
-        let reach = self.reach(entry.id());
-        let (mut flow, mut budget) = (Flow::new(self), MAX_PARTS);
-        let parameters = entry
-            .parameters()
-            .map(|parameter| flow.bind(parameter, &mut budget))
-            .collect::<Result<Vec<_>>>()?;
-        let mut functions = Vec::new();
-        for id in reach.ids() {
-            match self.function(id) {
-                Ok(function) => functions.push(function),
-                Err(_) => flow.values[id as usize] = self.regions_of_global(id),
-            }
-        }
-        if !flow.settle(&functions) {
-            flow.clobber(Regions::MAX);
-        }
-        let written = flow.written | flow.escaped;
-        Ok(Access {
-            read_only: parameters
-                .iter()
-                .map(|regions| regions & written == 0)
-                .collect(),
-            loads_pointers: (flow.read | flow.written) & ELSEWHERE != 0,
-            writes_indirectly: flow.written & ELSEWHERE != 0,
-            stores_pointers: flow.escaped != 0,
-            writes_globals: flow.written & GLOBALS != 0,
-        })
-    }
-
-    fn regions_of_global(&self, id: Id) -> Regions {
-        use StorageClass::{Function, Input, Workgroup};
-        let regions =
-            self.variables_in(id)
-                .into_iter()
-                .map(|variable| match self.value_type(variable) {
-                    Ok(Type::Pointer {
-                        class: Some(Input), ..
-                    }) => 0,
-                    Ok(Type::Pointer {
-                        class: Some(Workgroup | Function),
-                        ..
-                    }) => SCRATCH,
-                    _ => GLOBALS,
-                });
-        regions.fold(0, |all, one| all | one)
-    }
-
-    /// Whether a cast turns a number that is not null into a pointer.
-    fn makes_address(&self, cast: Instruction, from: Id) -> bool {
-        cast.result().is_some_and(|id| self.holds_pointer(id))
-            && !self.holds_pointer(from)
-            && self.constant(from) != Some(0)
-    }
-
-    fn holds_pointer(&self, value: Id) -> bool {
-        match self.value_type(value) {
-            Ok(Type::Vector { element, .. }) => {
-                matches!(self.ty(element), Ok(Type::Pointer { .. }))
-            }
-            ty => matches!(ty, Ok(Type::Pointer { .. })),
-        }
-    }
-}
-
-struct Flow<'a> {
+pub(super) struct Flow<'a> {
     module: &'a Module,
     /// By id. A function's entry is for what it returns.
     values: Vec<Regions>,
@@ -117,15 +24,15 @@ struct Flow<'a> {
     regions_used: u32,
     /// The regions that outlive the kernel.
     shared: Regions,
-    read: Regions,
-    written: Regions,
+    pub read: Regions,
+    pub written: Regions,
     /// The parameters' regions whose addresses were stored in a shared one.
-    escaped: Regions,
+    pub escaped: Regions,
     changed: bool,
 }
 
 impl<'a> Flow<'a> {
-    fn new(module: &'a Module) -> Self {
+    pub fn new(module: &'a Module) -> Self {
         let mut contents = [0; Regions::BITS as usize];
         contents[ELSEWHERE.ilog2() as usize] = ELSEWHERE;
         contents[GLOBALS.ilog2() as usize] = ELSEWHERE | GLOBALS;
@@ -143,7 +50,7 @@ impl<'a> Flow<'a> {
     }
 
     /// Gives a kernel's parameter its regions, and returns those that the host can see through it.
-    fn bind(&mut self, parameter: Instruction, budget: &mut u64) -> Result<Regions> {
+    pub fn bind(&mut self, parameter: Instruction, budget: &mut u64) -> Result<Regions> {
         let module = self.module;
         let passed = module.passed_type(parameter)?;
         let is_copied = Some(passed) != parameter.result_type();
@@ -182,17 +89,26 @@ impl<'a> Flow<'a> {
         1 << bit
     }
 
-    /// Whether the sets stopped growing.
-    fn settle(&mut self, functions: &[Function]) -> bool {
-        (0..MAX_PASSES).any(|_| {
-            self.changed = false;
-            for function in functions {
-                function
-                    .body()
-                    .for_each(|instruction| self.step(function.id(), instruction));
+    /// Follows all that `entry` reaches, until the sets stop growing.
+    pub fn run(&mut self, entry: Function) {
+        let module = self.module;
+        let mut functions = Vec::new();
+        for id in module.reach(entry.id()).ids() {
+            match module.function(id) {
+                Ok(function) => functions.push(function),
+                Err(_) => self.include(id, module.regions_of_global(id)),
             }
-            !self.changed
-        })
+        }
+        for _ in 0..MAX_PASSES {
+            self.changed = false;
+            for function in &functions {
+                function.body().for_each(|instruction| self.step(function.id(), instruction));
+            }
+            if !self.changed {
+                return;
+            }
+        }
+        self.clobber(Regions::MAX);
     }
 
     fn of(&self, id: Id) -> Regions {
@@ -243,7 +159,7 @@ impl<'a> Flow<'a> {
             (
                 AccessChain | InBoundsAccessChain | PtrAccessChain | InBoundsPtrAccessChain,
                 &[base, ..],
-            ) if self.module.constant(base).is_none() => self.of(base),
+            ) if self.of(base) != 0 => self.of(base),
             (FunctionCall, &[callee, ref arguments @ ..]) => {
                 self.call(instruction, callee, arguments)
             }
@@ -365,7 +281,7 @@ impl<'a> Flow<'a> {
         }
     }
 
-    /// Any word of an unknown instruction may be an operand, and either of the first two its result.
+    /// Any word of it may be an operand, and either of the first two its result.
     fn unknown(&mut self, instruction: Instruction) {
         let result = self.clobber(self.of_operands(instruction));
         let undefined = instruction
@@ -393,42 +309,3 @@ impl<'a> Flow<'a> {
     }
 }
 
-fn bits(mut regions: Regions) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let bit = (regions != 0).then(|| regions.trailing_zeros())?;
-        regions &= regions - 1;
-        Some(bit as usize)
-    })
-}
-
-/// Whether the instruction may take a pointer without touching what it points to.
-fn only_moves(op: Op) -> bool {
-    use Op::*;
-    matches!(
-        op,
-        Phi | Select
-            | CopyObject
-            | Bitcast
-            | ConvertPtrToU
-            | ConvertUToPtr
-            | PtrCastToGeneric
-            | GenericCastToPtr
-            | GenericCastToPtrExplicit
-            | PtrCastToCrossWorkgroupALTERA
-            | CrossWorkgroupCastToPtrALTERA
-            | AccessChain
-            | InBoundsAccessChain
-            | PtrAccessChain
-            | InBoundsPtrAccessChain
-            | PtrEqual
-            | PtrNotEqual
-            | PtrDiff
-            | CompositeConstruct
-            | CompositeInsert
-            | CompositeExtract
-            | VectorShuffle
-            | VectorInsertDynamic
-            | VectorExtractDynamic
-            | SubgroupBlockPrefetchINTEL
-    )
-}
