@@ -28,7 +28,6 @@ pub enum Outcome {
     Failed(String),
     /// It could not give an answer.
     Error(String),
-    Skipped(String),
 }
 
 impl Outcome {
@@ -38,7 +37,6 @@ impl Outcome {
             Self::Passed => None,
             Self::Failed(message) => Some(("failure", message)),
             Self::Error(message) => Some(("error", message)),
-            Self::Skipped(message) => Some(("skipped", message)),
         }
     }
 }
@@ -98,7 +96,7 @@ fn write_case(xml: &mut Writer<impl Write>, suite: &str, case: &Case) -> io::Res
     Ok(())
 }
 
-fn totals<'a>(cases: impl Iterator<Item = &'a Case> + Clone) -> [(&'static str, String); 5] {
+fn totals<'a>(cases: impl Iterator<Item = &'a Case> + Clone) -> [(&'static str, String); 4] {
     let count = |wanted| {
         let tags = cases.clone().filter_map(|case| case.outcome.element());
         tags.filter(|(tag, _)| *tag == wanted).count().to_string()
@@ -107,7 +105,6 @@ fn totals<'a>(cases: impl Iterator<Item = &'a Case> + Clone) -> [(&'static str, 
         ("tests", cases.clone().count().to_string()),
         ("failures", count("failure")),
         ("errors", count("error")),
-        ("skipped", count("skipped")),
         ("time", seconds(cases.clone().map(|case| case.time).sum())),
     ]
 }

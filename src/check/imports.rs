@@ -51,7 +51,10 @@ pub(super) fn check(subject: &Subject, exports: &Exports) -> spirv::Result<Vec<F
         }
     }
     let findings = missing.into_iter().map(|symbol| {
-        let cause = format!("`{}` is imported, but none of the files exports it", demangle(symbol));
+        let cause = format!(
+            "`{}` is imported, but none of the files exports it",
+            demangle(symbol)
+        );
         let fix = "name the library that defines it as well; if that is named, mark the function \
                    `SYCL_EXTERNAL` and link both with `-fsycl-allow-device-image-dependencies`";
         // The runtime links whole images, so an import that no kernel reaches stops them all.

@@ -3,8 +3,8 @@
 use rustc_hash::FxHashSet;
 
 use super::{
-    BuiltIn, Decoration, ExecutionMode, ExtSet, Function, Id, LinkageType, Module, Op,
-    OpenClOp, Result, SpecConstant, StorageClass, Type,
+    BuiltIn, Decoration, ExecutionMode, ExtSet, Function, Id, LinkageType, Module, Op, OpenClOp,
+    Result, SpecConstant, StorageClass, Type,
 };
 
 /// What a kernel reaches that its caller must provide for.

@@ -7,7 +7,9 @@
 
 use super::values::{ELSEWHERE, GLOBALS, Regions, SCRATCH, bits, only_moves};
 use crate::spirv::usage::{is_assert, is_itt, is_plain_library_call};
-use crate::spirv::{ExtSet, Function, Id, Instruction, Module, Op, OpenClOp, Result, StorageClass, Type};
+use crate::spirv::{
+    ExtSet, Function, Id, Instruction, Module, Op, OpenClOp, Result, StorageClass, Type,
+};
 
 /// The bits from this one go to parameters. Sharing them when they run out only loses proofs.
 const FIRST_PARAMETER_BIT: u32 = 3;
@@ -102,7 +104,9 @@ impl<'a> Flow<'a> {
         for _ in 0..MAX_PASSES {
             self.changed = false;
             for function in &functions {
-                function.body().for_each(|instruction| self.step(function.id(), instruction));
+                function
+                    .body()
+                    .for_each(|instruction| self.step(function.id(), instruction));
             }
             if !self.changed {
                 return;
@@ -308,4 +312,3 @@ impl<'a> Flow<'a> {
         }
     }
 }
-

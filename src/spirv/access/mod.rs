@@ -29,12 +29,17 @@ impl Module {
     pub fn access(&self, kernel: &str) -> Result<Access> {
         let entry = self.kernel_function(kernel)?;
         let (mut flow, mut budget) = (Flow::new(self), MAX_PARTS);
-        let parameters = entry.parameters().map(|parameter| flow.bind(parameter, &mut budget));
+        let parameters = entry
+            .parameters()
+            .map(|parameter| flow.bind(parameter, &mut budget));
         let parameters = parameters.collect::<Result<Vec<_>>>()?;
         flow.run(entry);
         let written = flow.written | flow.escaped;
         Ok(Access {
-            read_only: parameters.iter().map(|regions| regions & written == 0).collect(),
+            read_only: parameters
+                .iter()
+                .map(|regions| regions & written == 0)
+                .collect(),
             loads_pointers: (flow.read | flow.written) & ELSEWHERE != 0,
             writes_indirectly: flow.written & ELSEWHERE != 0,
             stores_pointers: flow.escaped != 0,
