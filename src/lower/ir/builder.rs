@@ -39,12 +39,7 @@ pub fn rewrite_block(
             None => builder.kernel[builder.block].body.push(value),
         }
     }
-    if let Exit::Branch(selector, _) | Exit::Switch(selector, ..) = &mut exit {
-        *selector = builder.kernel.resolve(*selector);
-    }
-    for arg in exit.edges_mut().iter_mut().flat_map(|edge| &mut edge.args) {
-        *arg = builder.kernel.resolve(*arg);
-    }
+    exit.map_uses(|used| builder.kernel.resolve(used));
     builder.end(exit);
 }
 

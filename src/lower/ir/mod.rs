@@ -5,6 +5,7 @@
 //! once the SPIR-V has been read.
 
 mod builder;
+mod copier;
 mod flow;
 mod fold;
 mod loops;
@@ -17,6 +18,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 pub use self::builder::{Builder, rewrite, rewrite_block};
+pub use self::copier::Copier;
 pub use self::flow::Flow;
 pub use self::fold::fold;
 pub use self::loops::Loops;
@@ -77,6 +79,8 @@ pub struct Kernel {
     pub lockstep: bool,
     /// Whether every pointer's type has been inferred, so that operands must match exactly.
     pub spaces_are_known: bool,
+    /// The queries whose answers fit in 32 bits, where that is worth knowing.
+    pub small_queries: Vec<Value>,
     interned: FxHashMap<(Op, Type), Value>,
 }
 

@@ -84,6 +84,8 @@ pub enum Op {
 
     /// `[format, values…]`
     Print,
+    /// `[pointer]`, which is about to be read.
+    Prefetch,
     /// `[condition]`, which holds.
     Assume,
     /// How often to unroll the loop around this: wholly if there is no count.
@@ -105,7 +107,7 @@ impl Op {
         match self {
             Load(access) => access.volatile,
             Store(_) | Copy(_) | Atomic(..) | Fence(..) | Barrier { .. } => true,
-            Print | Assume | Unroll(_) => true,
+            Print | Prefetch | Assume | Unroll(_) => true,
             Warp(op) => op == WarpOp::Sync,
             _ => false,
         }

@@ -4,6 +4,7 @@ mod atomics;
 mod barriers;
 mod contract;
 mod copies;
+mod gpu;
 mod groups;
 mod half;
 mod literals;
@@ -21,6 +22,9 @@ pub fn run(kernel: &mut Kernel, target: &Target) -> Result<()> {
     simplify::run(kernel);
     promote::run(kernel);
     literals::run(kernel)?;
+    if target.has_ptx() {
+        kernel.small_queries = gpu::small_queries(kernel);
+    }
     groups::run(kernel, target)?;
     copies::run(kernel);
     spaces::run(kernel);
@@ -33,6 +37,9 @@ pub fn run(kernel: &mut Kernel, target: &Target) -> Result<()> {
     half::run(kernel, target);
     contract::run(kernel);
     simplify::run(kernel);
+    if target.has_ptx() {
+        gpu::run(kernel);
+    }
     barriers::run(kernel, target);
     check_device(kernel, target)
 }

@@ -94,21 +94,35 @@ impl Writer<'_, '_> {
                     .and_then(|table| table.bytes.get(offset as usize..));
                 names::literal(bytes.unwrap_or_default())
             }
-            Op::Query(query, dimension) => {
-                let (function, dimension) = match query {
-                    Query::Dimensions => (names::query(query), String::new()),
-                    _ => (names::query(query), dimension.to_string()),
-                };
-                self.queries.push(format!(
-                    "const ulong {function}{dimension} = get_{function}({dimension});"
-                ));
-                format!("{function}{dimension}")
-            }
+            Op::Query(query, dimension) => self.query(value, query, dimension),
             _ => self.declare(value),
         };
         self.expressions[value.index()]
             .insert(Expression::atom(text))
             .clone()
+    }
+
+    /// Asks a work-item function once, at the kernel's start, and gives the answer's name.
+    fn query(&mut self, value: Value, query: Query, dimension: u8) -> String {
+        let function = names::query(query);
+        let answer = match query {
+            Query::Dimensions => format!("get_{function}()"),
+            // NVIDIA's own overflows at 2^31.
+            Query::GlobalSize if self.program.target.has_ptx() => {
+                format!(
+                    "(ulong)(uint)get_num_groups({dimension}) * (uint)get_local_size({dimension})"
+                )
+            }
+            _ => format!("get_{function}({dimension})"),
+        };
+        let answer = if self.kernel.small_queries.contains(&value) {
+            format!("(uint)({answer})")
+        } else {
+            answer
+        };
+        self.queries
+            .push(format!("const ulong {function}{dimension} = {answer};"));
+        format!("{function}{dimension}")
     }
 
     /// An integer in the signed C type that holds it.

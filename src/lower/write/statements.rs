@@ -28,6 +28,12 @@ impl Writer<'_, '_> {
             Op::Barrier { scope, global } => return self.barrier(scope, global),
             Op::Warp(op) => return self.warp(value, op),
             Op::Collective(scope, kind) => self.collective(scope, kind, instruction),
+            Op::Prefetch => {
+                let address = self.expression(args[0]).operand();
+                return self.line(format!(
+                    "__asm__ volatile(\"prefetch.global.L2 [%0];\" :: \"l\"((ulong){address}));"
+                ));
+            }
             Op::Assume => self.call("__builtin_assume", args),
             Op::Print => self.call("printf", args),
             Op::SecondResult(op) if op != OpenClOp::sincos => return self.second_result(value, op),

@@ -8,8 +8,8 @@ use self::shuffles::Lanes;
 use crate::lower::Target;
 use crate::lower::error::{Error, Result};
 use crate::lower::ir::{
-    Builder, Collective, Combine, ENTRY, Flow, IntOp, Kernel, Op, Query, Scope, Span,
-    SubGroupQuery, Type, Value, rewrite_block,
+    BlockId, Builder, Collective, Combine, ENTRY, Edge, Exit, Flow, Instruction, IntOp, Kernel, Op,
+    Query, Relation, Scope, Span, SubGroupQuery, Type, Value, rewrite_block,
 };
 use crate::lower::target::SubGroups;
 use crate::spirv::OpenClOp;
@@ -17,6 +17,9 @@ use crate::spirv::OpenClOp;
 const WARP: u64 = 32;
 /// A ballot has a bit for each lane.
 const MAX_WIDTH: u64 = 64;
+
+/// A larger kernel would take too long to build twice.
+const MAX_COPIED: usize = 2000;
 
 /// How one kernel gets its sub-groups.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,37 +36,64 @@ pub fn run(kernel: &mut Kernel, target: &Target) -> Result<()> {
     if kind != Kind::Driver {
         kernel.sub_group_size = None;
     }
+    let is_collective = |used: &Instruction| matches!(used.op, Op::Collective(..));
     if !kernel.any(|used| {
-        matches!(
-            used.op,
-            Op::SubGroup(_)
-                | Op::Collective(..)
-                | Op::Barrier {
-                    scope: Scope::SubGroup,
-                    ..
-                }
-        )
+        is_collective(used) || is_sub_group_barrier(used) || matches!(used.op, Op::SubGroup(_))
     }) {
         return Ok(());
     }
+    let order = kernel.block_order();
+    let is_worth_two_versions = target.sub_groups == SubGroups::Warps
+        && kernel.group_size.is_none()
+        && kernel.any(is_collective)
+        && kernel.instructions(&order).count() <= MAX_COPIED;
+    let versions = if is_worth_two_versions {
+        two_versions(kernel, kind)
+    } else {
+        vec![(order, Rows::Unknown)]
+    };
     let repeats = Flow::of(kernel).may_repeat();
-    let groups = Groups::new(kernel, target, kind);
-    for block in kernel.block_order() {
-        rewrite_block(kernel, block, |b, value| {
-            groups.replace(b, value, repeats[block.index()])
-        });
+    for (blocks, rows) in versions {
+        let groups = Groups::new(kernel, target, kind, blocks[0], rows);
+        for block in blocks {
+            rewrite_block(kernel, block, |b, value| {
+                groups.replace(b, value, repeats[block.index()])
+            });
+        }
     }
-    kernel.lockstep = matches!(kind, Kind::Emulated(_))
-        && kernel.any(|used| {
-            matches!(
-                used.op,
-                Op::Barrier {
-                    scope: Scope::SubGroup,
-                    ..
-                }
-            )
-        });
+    kernel.lockstep = matches!(kind, Kind::Emulated(_)) && kernel.any(is_sub_group_barrier);
     Ok(())
+}
+
+fn is_sub_group_barrier(instruction: &Instruction) -> bool {
+    matches!(instruction.op, Op::Barrier { scope, .. } if scope == Scope::SubGroup)
+}
+
+/// Gives the kernel one body for groups whose rows are whole warps, as nearly all are, and one for
+/// the rest. The first has constant masks and no branch around its shuffles.
+fn two_versions(kernel: &mut Kernel, kind: Kind) -> Vec<(Vec<BlockId>, Rows)> {
+    let spans_group = kernel.any(|used| matches!(used.op, Op::Collective(Scope::WorkGroup, _)));
+    let width = match kind {
+        Kind::Warp(width) if !spans_group => width,
+        _ => WARP,
+    };
+    let versions = [kernel.copy_blocks(), kernel.copy_blocks()];
+    kernel[ENTRY].body.clear();
+    let b = &mut Builder {
+        kernel,
+        block: ENTRY,
+    };
+    let row = b.query(Query::LocalSize, 0);
+    let left_over = b.int_by(IntOp::And, row, width - 1);
+    let is_whole = b.compare_to(Relation::Eq, left_over, 0);
+    b.end(Exit::Branch(
+        is_whole,
+        versions.each_ref().map(|blocks| Edge::new(blocks[0], &[])),
+    ));
+    versions
+        .into_iter()
+        .zip([Rows::MultipleOf(width), Rows::Ragged])
+        .collect()
 }
 
 fn choose(kernel: &Kernel, target: &Target) -> Result<Kind> {
@@ -100,6 +130,14 @@ fn takes_group_for_sub_group(kernel: &Kernel) -> bool {
         && !kernel.any(|used| matches!(used.op, Op::SubGroup(Id | Count | Lane)))
 }
 
+/// What is known of the length of a work-group's rows.
+#[derive(Clone, Copy)]
+enum Rows {
+    MultipleOf(u64),
+    Ragged,
+    Unknown,
+}
+
 /// Where a work-item stands when its group is cut into runs of one width.
 #[derive(Clone, Copy)]
 struct Place {
@@ -112,18 +150,23 @@ struct Place {
     lane: Value,
     /// Fewer than the width in a last run that is short.
     lanes: Value,
+    /// True only if no run is short.
+    all_are_full: Value,
 }
 
 impl Place {
-    fn new(b: &mut Builder, width: u64) -> Self {
+    fn new(b: &mut Builder, width: u64, rows: Rows) -> Self {
         let (index, items) = (b.local_index(), b.local_count());
-        let padded = b.int_by(IntOp::Add, items, width - 1);
+        let (padded, left_over) = (
+            b.int_by(IntOp::Add, items, width - 1),
+            b.int_by(IntOp::And, items, width - 1),
+        );
         let start = b.int_by(IntOp::And, index, !(width - 1));
         let (left, full) = (
             b.int(IntOp::Sub, items, start),
             b.constant(Type::I32, width),
         );
-        Self {
+        let general = Self {
             width,
             index,
             items,
@@ -135,6 +178,25 @@ impl Place {
             } else {
                 b.math(OpenClOp::u_min, &[left, full])
             },
+            all_are_full: b.compare_to(Relation::Eq, left_over, 0),
+        };
+        match rows {
+            Rows::MultipleOf(unit) if unit >= width => {
+                let column = b.query(Query::LocalId, 0);
+                let column = b.convert(column, Type::I32);
+                let lane = b.int_by(IntOp::And, column, width - 1);
+                Self {
+                    lane,
+                    lanes: full,
+                    all_are_full: b.constant(Type::BOOL, 1),
+                    ..general
+                }
+            }
+            Rows::Ragged => Self {
+                all_are_full: b.constant(Type::BOOL, 0),
+                ..general
+            },
+            _ => general,
         }
     }
 
@@ -158,8 +220,14 @@ struct Groups<'a> {
 }
 
 impl<'a> Groups<'a> {
-    /// Computes the work-item's places before anything else that the kernel does.
-    fn new(kernel: &mut Kernel, target: &'a Target, kind: Kind) -> Self {
+    /// Computes the work-item's places at the start of the block `first`.
+    fn new(
+        kernel: &mut Kernel,
+        target: &'a Target,
+        kind: Kind,
+        first: BlockId,
+        rows: Rows,
+    ) -> Self {
         let order = kernel.block_order();
         let collectives = kernel
             .instructions(&order)
@@ -174,18 +242,20 @@ impl<'a> Groups<'a> {
                 .fold(1u64, |items, side| items.saturating_mul((*side).into()))
                 .min(target.max_group_size)
         });
-        let body = std::mem::take(&mut kernel[ENTRY].body);
+        let body = std::mem::take(&mut kernel[first].body);
         let b = &mut Builder {
             kernel,
-            block: ENTRY,
+            block: first,
         };
-        let warp = Place::new(b, WARP);
+        let warp = Place::new(b, WARP, rows);
         let sub_group = match kind {
-            Kind::Warp(width) | Kind::Emulated(width) if width != WARP => Place::new(b, width),
+            Kind::Warp(width) | Kind::Emulated(width) if width != WARP => {
+                Place::new(b, width, rows)
+            }
             _ => warp,
         };
         let scratch = Scratch::new(b, Type::bytes(widest), most.next_multiple_of(MAX_WIDTH));
-        kernel[ENTRY].body.extend(body);
+        kernel[first].body.extend(body);
         Self {
             target,
             kind,

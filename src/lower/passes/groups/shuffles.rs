@@ -28,16 +28,14 @@ impl Lanes {
         }
     }
 
-    /// Builds `operation` twice: for work-groups whose sub-groups are all full, where the mask is
-    /// a constant and reductions are shorter, and for the others.
+    /// Builds `operation` for work-groups whose sub-groups are all full, where the mask is a
+    /// constant and reductions are shorter, and for the others.
     pub fn of_warp(
         b: &mut Builder,
         place: &Place,
         operation: impl Fn(&mut Builder, &Self) -> Value,
     ) -> Value {
-        let left_over = b.int_by(IntOp::And, place.items, place.width - 1);
-        let all_are_full = b.compare_to(Relation::Eq, left_over, 0);
-        b.either(all_are_full, |b, is_full| {
+        b.either(place.all_are_full, |b, is_full| {
             let count = if is_full {
                 b.constant(Type::I32, place.width)
             } else {
