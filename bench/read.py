@@ -77,12 +77,21 @@ def written(work: Path, command: Callable[[Path], Command]) -> Counter[bytes]:
     return Counter(path.read_bytes() for path in folder.iterdir())
 
 
+def symbols(path: Path) -> Counter[str]:
+    images = inspect(path)["images"]
+    return Counter(kernel["symbol"] for image in images for kernel in image["kernels"])
+
+
 def equal(work: Path) -> Results:
     for name, expected in COUNTS.items():
         total = inspect(library(name), "--summary")["targets"][0]
         found = {key: total[key] for key in expected}
         text = ", ".join(f"{count} {key}" for key, count in found.items())
         yield row(f"Counts in {name}", text, "equal", found == expected)
+        _, _, folder = in_empty_folder(work, partial(ours_extract, library(name)))
+        listed, defined = symbols(library(name)), symbols(folder)
+        what = f"Kernels of {name} against its SPIR-V's entry points"
+        yield row(what, f"{listed.total()} against {defined.total()}", "equal", listed == defined)
     for path in [*map(library, TIMED), SAMPLES / "image.bin", SAMPLES / "image-aot.bin"]:
         ours = written(work, partial(ours_extract, path))
         # The peer reads past the end of a compressed image, so only its plain ones count.

@@ -194,10 +194,13 @@ fn read_record(memory: &Arc<AddressSpace>, record: Place, layout: Layout) -> Res
         label: Label {
             target: record.string(8, "the target")?.and_then(target_of),
             arch: None,
-            first_entry,
             compile_options: text(16, "the compile options")?,
             link_options: text(24, "the link options")?,
-            kernels: Some(kernels.into_iter().map(Region::to_str).collect()),
+            // With no named entry, the runtime takes the image to offer all that its code has.
+            kernels: first_entry
+                .is_some()
+                .then(|| kernels.into_iter().map(Region::to_str).collect()),
+            first_entry,
             properties: PropertySource::Linked(sets),
         },
     })

@@ -127,24 +127,15 @@ fn no_damage_to_a_symbol_panics() {
 #[test]
 fn a_truncated_file_is_an_error_with_an_offset() {
     for (name, whole) in samples() {
-        // A bare `!<arch>` line is an empty archive.
+        // The start of an archive or a SPIR-V module is a whole, empty one.
+        let is_whole = |len| name == "archive" && len == 8 || name.ends_with(".spv") && len < 150;
         for len in (0..whole.len())
             .step_by(whole.len().div_ceil(200))
-            .filter(|&len| len != 8)
+            .filter(|&len| !is_whole(len))
         {
-            let outcome = offload::image::Binary::from_bytes(name, whole[..len].to_vec());
-            let kernels_fail = |binary: &offload::image::Binary| {
-                binary
-                    .images()
-                    .iter()
-                    .any(|image| offload::image::Footprint::of(image).is_err())
-            };
-            let is_refused = errors(&whole[..len]).contains(" at offset 0x")
-                || outcome.is_ok_and(|it| kernels_fail(&it));
             assert!(
-                is_refused,
-                "{name} was accepted at {len} of {} bytes",
-                whole.len()
+                errors(&whole[..len]).contains(" at offset 0x"),
+                "{name} was accepted at {len} bytes"
             );
         }
     }
@@ -223,22 +214,14 @@ fn records_of_version_1_are_unsupported() {
 #[test]
 fn a_null_entry_name_is_ordinary() {
     let mut file = bytes("formats/store.dll");
-    let (name, record) = (
-        position(&file, b"_ZTS5Halve\0"),
-        position(&file, &make::words(&[0x4_0002])),
-    );
-    let target = u64::from_le_bytes(file[record + 8..][..8].try_into().unwrap());
-    let address = target + name as u64 - position(&file, b"spir64\0") as u64;
-    let entry = position(&file, &make::words(&[address]));
-    file[entry..][..8].fill(0);
+    let record = position(&file, &make::words(&[0x4_0002]));
+    let pointer = |at: usize| usize::from_le_bytes(file[record + at..][..8].try_into().unwrap());
+    let entry = pointer(64) - pointer(8) + position(&file, b"spir64\0");
+    assert_ne!(file[entry + 8..][..8], [0; 8]);
+    file[entry + 8..][..8].fill(0);
     assert_eq!(
-        Vec::from_iter(
-            read(file)
-                .images()
-                .iter()
-                .map(|image| image.kernels().len())
-        ),
-        [0, 1]
+        Vec::from_iter(read(file).kernels().iter().map(|it| it.name())),
+        ["Halve", "Store"]
     );
 }
 

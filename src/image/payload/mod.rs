@@ -13,7 +13,7 @@ pub(super) use signature::native_signature;
 use super::{Format, Str};
 use crate::container::{Finding, Walk};
 use crate::host::{ElfIdentity, ParseError, Region, check_sharing};
-use crate::spirv::{self, Module};
+use crate::spirv::{self, Module, Op};
 
 #[derive(Default)]
 pub(super) struct Description {
@@ -60,6 +60,19 @@ fn describe_plain(code: Region) -> Result<Description> {
 
 fn describe_spirv(code: Region) -> Result<Description> {
     let module = Module::parse(code.to_bytes())?;
+    // A module has no length, so one that is cut between instructions shows only in what it lacks.
+    let calls = module
+        .functions()
+        .flat_map(|function| function.body())
+        .filter(|it| it.is(Op::FunctionCall));
+    let callees = calls.filter_map(|call| call.operand(0).ok());
+    for function in module
+        .entry_points()
+        .map(|entry| entry.function)
+        .chain(callees)
+    {
+        module.function(function)?;
+    }
     Ok(Description {
         kernels: module
             .entry_points()
