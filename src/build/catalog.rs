@@ -167,7 +167,8 @@ impl Catalog {
         route::check_requirements(image.properties()?, device).map_err(unsupported)?;
         let unit = self.unit(image)?;
         let facts = unit.facts(kernel.symbol())?;
-        let route = route::pick(&unit, &facts, device, route)?.map_err(unsupported)?;
+        let route =
+            route::pick(&unit, kernel.symbol(), &facts, device, route)?.map_err(unsupported)?;
         Imports::check(kernel, &unit, &facts)?;
         let sibling = first_spirv(kernel).filter(|_| route == Route::Native);
         Ok(Choice {

@@ -10,6 +10,7 @@ use super::Result;
 use super::unit::{Facts, Unit};
 use crate::image::{Aspect, Format, Image, Properties};
 use crate::opencl::{DeviceInfo, DeviceKind, Vendor};
+use crate::spirv::{Capability, Module};
 
 /// How code reaches a driver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -177,6 +178,7 @@ fn host_has_amx() -> bool {
 /// The route for one kernel of an image that has passed the checks above.
 pub(super) fn pick(
     unit: &Unit,
+    symbol: &str,
     facts: &Facts,
     device: &DeviceInfo,
     choice: RouteChoice,
@@ -188,6 +190,13 @@ pub(super) fn pick(
     let Some(module) = &unit.module else {
         return Ok(Ok(Route::Native));
     };
+    // Some images with matrices do not list the aspect. Slicing shows which kernels use them.
+    if has_matrices(module)
+        && !has_aspect(device, Aspect::MATRIX)
+        && has_matrices(&unit.spirv(|module| module.slice(&[symbol]))?)
+    {
+        return Ok(Err(lacks(Aspect::MATRIX)));
+    }
     let (major, minor) = module.version();
     let version = format!("SPIR-V_{major}.{minor}");
     // Drivers take later versions than they list, so the list binds only our own choice.
@@ -204,6 +213,14 @@ pub(super) fn pick(
             "its driver has no {gap}\nhelp: leave out --route, so that the kernel is lowered to OpenCL C"
         )),
     })
+}
+
+fn has_matrices(module: &Module) -> bool {
+    const JOINT_MATRIX_INTEL: u32 = 6118;
+    let matrices = [Capability::CooperativeMatrixKHR as u32, JOINT_MATRIX_INTEL];
+    module
+        .capabilities()
+        .any(|capability| matrices.contains(&capability))
 }
 
 /// What the driver would need to take this kernel as SPIR-V, which lowering can do without.
