@@ -24,6 +24,8 @@ pub struct Target {
     pub(super) group_collectives: bool,
     /// Without them, a kernel that has one runs in lockstep.
     pub(super) conditional_barriers: bool,
+    /// Whether the driver may do a load again after a barrier, unless it is volatile.
+    pub(super) repeats_loads: bool,
     /// Whether the driver takes clang's built-ins and pragmas as hints.
     pub(super) clang_hints: bool,
     pub(super) max_group_size: u64,
@@ -64,6 +66,7 @@ impl Default for Target {
             sub_groups: SubGroups::Absent,
             group_collectives: false,
             conditional_barriers: true,
+            repeats_loads: false,
             clang_hints: false,
             max_group_size: 1024,
         }
@@ -90,6 +93,8 @@ impl Target {
             // kernel for each conditional barrier, which can take minutes.
             Vendor::Pocl => Self {
                 conditional_barriers: false,
+                // Since version 7 it recomputes values rather than keep them, loaded ones too.
+                repeats_loads: major_version(&device.driver_version).is_none_or(|major| major >= 7),
                 sub_groups: SubGroups::Absent,
                 group_collectives: false,
                 clang_hints: true,
@@ -139,6 +144,7 @@ impl Target {
             },
             group_collectives: has("__opencl_c_work_group_collective_functions"),
             conditional_barriers: true,
+            repeats_loads: false,
             clang_hints: false,
             max_group_size: device.max_group_size as u64,
         }
@@ -161,4 +167,8 @@ impl Target {
     pub fn options(&self) -> String {
         format!("-cl-std={} -w", self.standard)
     }
+}
+
+fn major_version(version: &str) -> Option<u32> {
+    version.split('.').next()?.parse().ok()
 }

@@ -1,11 +1,23 @@
-//! Keeps barriers out of conditional code on drivers that cannot compile them there.
+//! Works around drivers that compile barriers badly.
 
 use crate::lower::Target;
-use crate::lower::ir::{BlockId, Exit, Flow, Kernel, Loops};
+use crate::lower::ir::{BlockId, Exit, Flow, Kernel, Loops, Op};
 
 pub fn run(kernel: &mut Kernel, target: &Target) {
     if !target.conditional_barriers {
         kernel.lockstep |= has_conditional_barrier(kernel);
+    }
+    if target.repeats_loads
+        && kernel
+            .block_order()
+            .iter()
+            .any(|block| kernel.has_barrier(*block))
+    {
+        for value in &mut kernel.values {
+            if let Op::Load(access) = &mut value.op {
+                access.volatile = true;
+            }
+        }
     }
 }
 

@@ -115,10 +115,13 @@ impl Writer<'_, '_> {
             }
             _ => format!("get_{function}({dimension})"),
         };
-        let answer = if self.kernel.small_queries.contains(&value) {
-            format!("(uint)({answer})")
-        } else {
-            answer
+        let answer = match query {
+            _ if !self.kernel.small_queries.contains(&value) => answer,
+            Query::GlobalId => {
+                self.program.define(include_str!("library/narrow_ptx.cl"));
+                format!("narrow({answer})")
+            }
+            _ => format!("(uint)({answer})"),
         };
         self.queries
             .push(format!("const ulong {function}{dimension} = {answer};"));

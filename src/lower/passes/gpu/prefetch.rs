@@ -4,11 +4,14 @@
 //! memory's bandwidth. With its data already in the L2 cache, each group finishes sooner.
 
 use crate::lower::ir::{
-    Flow, IntOp, Kernel, Op, Query, Relation, Spaces, Type, Value, rewrite_block,
+    Builder, Flow, IntOp, Kernel, Op, Query, Relation, Spaces, Type, Value, rewrite_block,
 };
 
 /// About what memory delivers during one wait for it. Data from further ahead is evicted unused.
 const DISTANCE: u64 = 512 << 10;
+
+/// These have nobody to fetch for, which also spares short launches. A prefetch never faults.
+const LAST_GROUPS: u64 = 512;
 
 /// How a value changes from one work-item to the next.
 #[derive(Clone, Copy, PartialEq)]
@@ -39,26 +42,28 @@ pub fn run(kernel: &mut Kernel) {
             .copied()
             .filter(is_stream)
             .collect();
-        let Some(narrowest) = streams.iter().map(|load| kernel[*load].ty.size()).min() else {
-            continue;
-        };
         rewrite_block(kernel, block, |b, value| {
-            let last = Some(b.get(value)).filter(|_| streams.last() == Some(&value))?;
-            let loaded = b.emit(last.op, last.ty, &last.args);
-            let [id, offset, size] = [Query::GlobalId, Query::GlobalOffset, Query::GlobalSize]
-                .map(|query| b.query(query, 0));
-            let position = b.int(IntOp::Sub, id, offset);
-            let ahead = b.int_by(IntOp::Add, position, DISTANCE / narrowest);
-            let exists = b.compare(Relation::Lt, ahead, size);
-            b.when(exists, |b| {
-                for load in &streams {
-                    let address = b.offset(b.kernel[*load].args[0], DISTANCE);
-                    b.effect(Op::Prefetch, &[address]);
-                }
-            });
-            Some(loaded)
+            if streams.last() == Some(&value) {
+                prefetch(b, &streams);
+            }
+            None
         });
     }
+}
+
+fn prefetch(b: &mut Builder, loads: &[Value]) {
+    let [count, id] = [Query::GroupCount, Query::GroupId].map(|query| {
+        let answer = b.query(query, 0);
+        b.convert(answer, Type::I32)
+    });
+    let left = b.int(IntOp::Sub, count, id);
+    let is_early = b.compare_to(Relation::Gt, left, LAST_GROUPS);
+    b.when(is_early, |b| {
+        for load in loads {
+            let address = b.offset(b.kernel[*load].args[0], DISTANCE);
+            b.effect(Op::Prefetch, &[address]);
+        }
+    });
 }
 
 /// This only decides what is worth a hint, so it overlooks overflow.
