@@ -144,7 +144,7 @@ def dpnp(work: Path) -> bool:
 
 
 def sensitivity(work: Path) -> bool:
-    """Flips one bit in the middle of the first buffer that has contents and is not a result."""
+    """Flips one bit of the first input's first element, which each of these results depends on."""
     names = ["sort-int", "sum-axis", "cumsum", "matmul-int", "matmul-float", "exp", "several"]
     failed = 0
     for name in names:
@@ -153,7 +153,7 @@ def sensitivity(work: Path) -> bool:
         files = re.findall(r"^  (\w+): .*file: ([\w.-]+)", job.read_text(), re.MULTILINE)
         file = job.parent / next(file for buffer, file in files if buffer not in checked)
         data = bytearray(file.read_bytes())
-        data[len(data) // 16 * 8 + 2] ^= 0x10
+        data[2] ^= 0x10
         file.write_bytes(data)
         failed += replay(job, "intel", quiet=True) == 1
     return row(
