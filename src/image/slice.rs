@@ -11,14 +11,23 @@ use crate::spirv::Module;
 /// A SYCLBIN of `code`, a slice of `image` to `kernels`, with their masks and the image's
 /// constants, requirements and options.
 pub fn write_syclbin(image: &Image, kernels: &[&str], code: &[u8]) -> Result<Vec<u8>, Error> {
+    let by_kernel = [KERNEL_PARAM_OPT, ASSERT_USED, IMPLICIT_LOCAL_ARG];
     let others = image
         .property_sets()?
         .iter()
         .filter(|set| set.name != *KERNEL_NAMES);
-    let mut sets: Vec<PropertySet> = others.cloned().collect();
-    for set in [KERNEL_PARAM_OPT, ASSERT_USED, IMPLICIT_LOCAL_ARG] {
-        retain(&mut sets, set, |key| kernels.contains(&key));
-    }
+    let sets = others.map(|set| {
+        let is_by_kernel = by_kernel.contains(&set.name.as_str());
+        let kept = set
+            .properties
+            .iter()
+            .filter(|it| !is_by_kernel || kernels.contains(&it.key.as_str()));
+        PropertySet {
+            name: set.name.clone(),
+            properties: kept.cloned().collect(),
+        }
+    });
+    let mut sets: Vec<PropertySet> = sets.collect();
     if Format::of(code) == Format::Spirv {
         let module = Module::parse(code.to_vec()).map_err(|error| image.spirv_error(error))?;
         let (imports, exports) = (module.imports(), module.exports());

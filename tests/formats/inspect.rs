@@ -177,6 +177,9 @@ fn names_come_from_debug_information_or_are_said_to_be_missing() {
     sandbox
         .run("inspect images/reduction.bin --kernel Sum")
         .prints("`sycl::reduction`");
+    sandbox
+        .run("inspect images/arguments.bin --kernel PointerInBuffer")
+        .prints("may follow addresses");
 }
 
 #[test]
@@ -238,6 +241,7 @@ fn the_run_line_works_when_pasted() {
             "Scalars PointerInStruct GroupMemory Scratch RequiredGroup",
         ),
         ("output.bin", "Stream"),
+        ("globals.bin", "AddToTotals"),
         ("formats/store.dll", "Store"),
         ("formats/store-1.ccob", "Halve"),
         ("formats/libupstream.so", "set"),

@@ -80,6 +80,8 @@ impl Detail {
             None if image.format() == Format::IntelCpu => Ok(ParameterTable::of(image, symbol)?),
             None => ParameterTable::of(image, symbol),
         };
+        let loads_pointers =
+            module.is_some_and(|it| it.access(symbol).is_ok_and(|it| it.loads_pointers));
         let run = table.as_ref().ok().map(|table| {
             let line = RunLine {
                 kernel,
@@ -87,6 +89,7 @@ impl Detail {
                 table,
                 usage: usage.as_ref(),
                 requirements: &requirements,
+                loads_pointers,
             };
             line.text(binary, binaries)
         });
@@ -95,7 +98,7 @@ impl Detail {
             requirements,
             run,
             notes: match &table {
-                Ok(table) => notes(kernel, image, table),
+                Ok(table) => notes(kernel, image, table, loads_pointers),
                 Err(error) => {
                     vec![format!("cannot be run: {}", error.cause).replace("\nhelp:", ";")]
                 }
@@ -148,7 +151,12 @@ fn parameters(table: &ParameterTable) -> Vec<Parameter> {
     rows.collect()
 }
 
-fn notes(kernel: &Kernel, image: &Image, table: &ParameterTable) -> Vec<String> {
+fn notes(
+    kernel: &Kernel,
+    image: &Image,
+    table: &ParameterTable,
+    loads_pointers: bool,
+) -> Vec<String> {
     let is_reduction = [
         "sycl::_V1::detail::reduction::",
         "sycl::_V1::detail::NDRangeReduction<",
@@ -164,6 +172,10 @@ fn notes(kernel: &Kernel, image: &Image, table: &ParameterTable) -> Vec<String> 
             !table.has_names() && !table.listed().is_empty(),
             "the file has no parameter names (`-g` keeps them), and the order is that of first use in the \
              kernel, not that of a host function; `offload record` captures a real launch",
+        ),
+        (
+            loads_pointers,
+            "it may follow addresses that it finds in memory, which the line's made-up data lacks",
         ),
         (
             kernel.is_twin(),

@@ -23,6 +23,8 @@ pub struct RunLine<'a> {
     /// Absent for native code.
     pub usage: Option<&'a Usage>,
     pub requirements: &'a Requirements,
+    /// Whether it may follow addresses that it finds in memory.
+    pub loads_pointers: bool,
 }
 
 impl RunLine<'_> {
@@ -31,6 +33,8 @@ impl RunLine<'_> {
         let range = self.range(&groups);
         let mut arguments = Arguments {
             buffers: Vec::new(),
+            // Counts of zero are the best hope of keeping it from null addresses.
+            integer: if self.loads_pointers { "0" } else { "1" },
             items: range
                 .iter()
                 .flatten()
@@ -105,6 +109,13 @@ impl RunLine<'_> {
         {
             return None;
         }
+        // A device global may be a small array, and unlike a buffer it cannot be made larger.
+        if self
+            .usage
+            .is_some_and(|it| it.globals.iter().any(|global| global.host_name.is_some()))
+        {
+            return Some(vec![1]);
+        }
         let dimensions = groups.iter().map(|group| match group.kind {
             GroupKind::Accessor { dimensions } | GroupKind::LocalAccessor { dimensions } => {
                 dimensions
@@ -120,6 +131,7 @@ struct Arguments {
     buffers: Vec<String>,
     /// How many work-items run.
     items: u64,
+    integer: &'static str,
 }
 
 impl Arguments {
@@ -153,16 +165,24 @@ impl Arguments {
                 format!("{{local: {LOCAL_BYTES}}}")
             }
             (_, ParamKind::Pointer { .. }) => self.pointer(pointee),
-            (_, ParamKind::Scalar(scalar)) => one(scalar).to_owned(),
+            (_, ParamKind::Scalar(scalar)) => self.number(scalar).to_owned(),
             (_, ParamKind::Opaque) => "null".to_owned(),
             (_, ParamKind::Aggregate) => {
                 let leaves = param.leaves.iter().map(|leaf| match leaf.kind {
-                    LeafKind::Scalar(scalar) => one(scalar).to_owned(),
+                    LeafKind::Scalar(scalar) => self.number(scalar).to_owned(),
                     LeafKind::Pointer => self.pointer(None),
                     LeafKind::Bytes(_) => "_".to_owned(),
                 });
                 format!("[{}]", leaves.collect::<Vec<_>>().join(", "))
             }
+        }
+    }
+
+    fn number(&self, scalar: Scalar) -> &'static str {
+        match scalar {
+            Scalar::Bool => "true",
+            Scalar::F16 | Scalar::BF16 | Scalar::F32 | Scalar::F64 => "1.0",
+            Scalar::I8 | Scalar::I16 | Scalar::I32 | Scalar::I64 => self.integer,
         }
     }
 
@@ -190,14 +210,6 @@ impl Arguments {
         self.buffers
             .push(format!("{name}={element}:{}", shape(sizes)));
         name
-    }
-}
-
-fn one(scalar: Scalar) -> &'static str {
-    match scalar {
-        Scalar::Bool => "true",
-        Scalar::F16 | Scalar::BF16 | Scalar::F32 | Scalar::F64 => "1.0",
-        Scalar::I8 | Scalar::I16 | Scalar::I32 | Scalar::I64 => "1",
     }
 }
 
