@@ -8,7 +8,6 @@ With no argument it runs `cuda` where there is an nvcc, and `cpu` elsewhere.
 """
 
 import json
-import math
 import re
 import shutil
 import statistics
@@ -74,4 +73,4 @@ def cpu() -> bool:
 
 if __name__ == "__main__":
     parts = sys.argv[1:] or ["cuda" if shutil.which("nvcc") else "cpu"]
-    sys.exit(not math.prod({"cuda": cuda, "cpu": cpu}[part]() for part in parts))
+    sys.exit(not all([{"cuda": cuda, "cpu": cpu}[part]() for part in parts]))

@@ -183,6 +183,41 @@ struct AsyncCopy {
   static u32 host(u32 i) { return mix(i / GROUP * GROUP + i % (GROUP / 2) * 2); }
 };
 
+// Neighbours share a word, which an atomic operation on one of them must leave alone.
+struct HalfAtomics {
+  static u32 device(Item item, u32 *) {
+    u32 me = item.get_local_id(0);
+    sycl::half *sums = shared<sycl::half[GROUP]>(item);
+    sums[me] = me;
+    sycl::group_barrier(item.get_group());
+    Atomics::atomic(sums[me % 3]) += sycl::half(0.5f);
+    sycl::group_barrier(item.get_group());
+    return float(sums[me]) * 2;
+  }
+  static u32 host(u32 i) { return i % GROUP * 2 + (i % GROUP < 3 ? (GROUP + 2 - i % GROUP) / 3 : 0); }
+};
+
+// Loops over global memory of every length from 0, which a GPU takes several turns at a time.
+struct Strides {
+  static u32 device(Item item, u32 *out) {
+    u32 me = item.get_local_id(0), *row = out + item.get_group(0) * GROUP;
+    row[me] = mix(me);
+    sycl::group_barrier(item.get_group());
+    u32 result = walk(me, [=](u32 k) { return row[k]; });
+    sycl::group_barrier(item.get_group());
+    return result;
+  }
+  static u32 host(u32 i) { return walk(i % GROUP, mix); }
+  template <typename Read> static u32 walk(u32 end, Read read) {
+    u32 state = 0;
+    for (u32 k = 0; k < end; k += end % 2 + 1)
+      state = state * 31 + read(k);
+    for (int low = 0, high = end; low < high; ++low, --high)
+      state = (state ^ read(low)) * read(high);
+    return state;
+  }
+};
+
 template <u32 Width, u32 Size = GROUP> void emit_sub_groups() {
   emit<SubGroups<Width, Size>, RunAt<SubGroups<Width, Size>, Width>>(Size, Size == GROUP ? ITEMS : Size);
 }
@@ -200,4 +235,6 @@ int main(int, char **argv) {
   emit<Diverging, RunAt<Diverging, 8>>();
   emit<AnyWidth>();
   emit<AsyncCopy>();
+  emit<HalfAtomics>();
+  emit<Strides>();
 }

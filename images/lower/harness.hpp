@@ -56,11 +56,11 @@ template <typename Case, int Width> struct RunAt {
 
 template <typename Kernel> void instantiate(sycl::handler &h) { h.parallel_for(sycl::nd_range<1>{1, 1}, Kernel{}); }
 
-template <typename Case, typename Kernel = Run<Case>> void emit(u32 group = GROUP, u32 items = ITEMS) {
+template <typename Case, typename Kernel = Run<Case>> void emit(u32 group = GROUP, u32 items = ITEMS, u32 slack = 0) {
   [[maybe_unused]] auto never_called = &instantiate<Kernel>;
   std::printf("  - fill: { buffer: out%u, value: 0 }\n", items);
   std::printf("  - { kernel: _ZTS%s, range: [%u], group: [%u], args: [out%u] }\n", typeid(Kernel).name(), items, group, items);
-  std::printf("  - expect:\n      buffer: out%u\n      data: [", items);
+  std::printf("  - expect:\n      buffer: out%u\n      atol: %u\n      data: [", items, slack);
   for (u32 i = 0; i < items; ++i)
     std::printf("%s%" PRIu32, i == 0 ? "" : i % 7 ? ", " : ",\n        ", u32(Case::host(i)));
   std::puts("]");

@@ -145,6 +145,37 @@ struct Floats : Alone<Floats> {
   }
 };
 
+// Each work-item calls another built-in function, and gives its result in fixed point.
+template <typename T, int Bits> struct Library : Alone<Library<T, Bits>> {
+  template <typename U> static auto at(U &variable) {
+    return sycl::address_space_cast<sycl::access::address_space::private_space, sycl::access::decorated::no>(&variable);
+  }
+
+  static u32 host(u32 i) {
+    T x = T(0.375f + i * 0x1p-8f), y = T(1.5f + i * 0x1p-7f), second;
+    int whole;
+    sycl::vec<T, 3> u{x, y, T(1)}, v{y, T(-2), x};
+    sycl::vec<T, 4> wide{x, y, -x, -y};
+    T results[] = {
+        sycl::acos(x), sycl::acosh(y), sycl::acospi(x), sycl::asin(x), sycl::asinh(x), sycl::asinpi(x), sycl::atan(x),
+        sycl::atan2(x, y), sycl::atanh(x), sycl::atanpi(x), sycl::atan2pi(x, y), sycl::cbrt(y), sycl::ceil(y),
+        sycl::cos(y), sycl::cosh(x), sycl::cospi(x), sycl::erfc(x), sycl::erf(x), sycl::exp(x), sycl::exp2(x),
+        sycl::exp10(x), sycl::expm1(x), sycl::fdim(y, x), sycl::floor(y), sycl::fmin(x, y), sycl::hypot(x, y),
+        T(sycl::ilogb(x)), sycl::lgamma(x), sycl::log(x), sycl::log2(x), sycl::log10(x), sycl::log1p(x),
+        sycl::logb(x), sycl::mad(x, y, x), sycl::maxmag(x, -y), sycl::minmag(-x, y), sycl::nextafter(x, y),
+        sycl::pow(y, x), sycl::pown(y, -2), sycl::powr(y, x), sycl::remainder(y, T(0.75f)), sycl::rootn(y, 3),
+        sycl::round(y), sycl::rsqrt(y), sycl::sin(y), sycl::sinh(x), sycl::sinpi(x), sycl::tan(x), sycl::tanh(x),
+        sycl::tanpi(x / 4), sycl::tgamma(y), sycl::trunc(y), sycl::clamp(y, x, T(1)), sycl::degrees(x / 16),
+        sycl::radians(y), sycl::mix(x, y, x), sycl::step(x, y), sycl::smoothstep(T(0), y, x), sycl::sign(-x),
+        sycl::max(x, y), sycl::cross(u, v)[1], sycl::dot(u, v), sycl::distance(u, v), sycl::length(wide),
+        sycl::normalize(u)[2], T(sycl::fract(-x, at(second)) + second), T(sycl::sincos(x, at(second)) - second),
+        T(sycl::remquo(y, T(0.75f), at(whole)) + whole), T(sycl::lgamma_r(-x, at(whole)) * whole),
+        sycl::fabs(wide)[2], sycl::select(x, y, i > 5), T(sycl::native::exp(float(x))),
+        T(sycl::half_precision::log(float(y)))};
+    return (static_cast<float>(results[i % std::size(results)]) + 16) * (1 << Bits);
+  }
+};
+
 // Every half meets another. The host computes in double and rounds once.
 struct Halves {
   static constexpr u32 EACH = 65536 / ITEMS + 1;
@@ -205,6 +236,9 @@ int main(int, char **argv) {
   emit<Layout>();
   emit<Tables>();
   emit<Floats>();
+  emit<Library<sycl::half, 5>>(GROUP, ITEMS, 1);
+  emit<Library<float, 11>>(GROUP, ITEMS, 1);
+  emit<Library<double, 11>>(GROUP, ITEMS, 1);
   emit<Halves>();
   emit<Bfloats>();
 }

@@ -26,6 +26,8 @@ pub struct Target {
     pub(super) conditional_barriers: bool,
     /// Whether the driver may do a load again after a barrier, unless it is volatile.
     pub(super) repeats_loads: bool,
+    /// Whether it is an NVIDIA GPU, which takes inline PTX.
+    pub(super) ptx: bool,
     /// Whether the driver takes clang's built-ins and pragmas as hints.
     pub(super) clang_hints: bool,
     pub(super) max_group_size: u64,
@@ -67,6 +69,7 @@ impl Default for Target {
             group_collectives: false,
             conditional_barriers: true,
             repeats_loads: false,
+            ptx: false,
             clang_hints: false,
             max_group_size: 1024,
         }
@@ -77,12 +80,20 @@ impl Target {
     /// What `device` reports, corrected for what its driver is known to do.
     pub fn of(device: &DeviceInfo) -> Self {
         let reported = Self::reported(device);
+        let has_ptx_atomics = device
+            .compute_capability
+            .is_none_or(|(major, _)| major >= 7);
         match device.vendor() {
             // The driver reports none of this, and compiles all of it.
             Vendor::Nvidia => Self {
                 standard: "CL2.0",
-                generic_space: true,
-                atomics: Atomics::Ptx,
+                generic_space: has_ptx_atomics,
+                atomics: if has_ptx_atomics {
+                    Atomics::Ptx
+                } else {
+                    Atomics::Legacy
+                },
+                ptx: true,
                 sub_groups: SubGroups::Warps,
                 group_collectives: false,
                 clang_hints: true,
@@ -126,8 +137,9 @@ impl Target {
             },
             double: device.has("cl_khr_fp64"),
             half: device.has("cl_khr_fp16"),
-            // Tables can be reached by a generic pointer only if they can be global.
-            generic_space: has("__opencl_c_generic_address_space")
+            // A generic pointer reaches neither `constant` tables nor the legacy atomics.
+            generic_space: c11_atomics
+                && has("__opencl_c_generic_address_space")
                 && has("__opencl_c_program_scope_global_variables"),
             atomics: if c11_atomics {
                 Atomics::C11
@@ -145,6 +157,7 @@ impl Target {
             group_collectives: has("__opencl_c_work_group_collective_functions"),
             conditional_barriers: true,
             repeats_loads: false,
+            ptx: false,
             clang_hints: false,
             max_group_size: device.max_group_size as u64,
         }
@@ -157,10 +170,6 @@ impl Target {
         } else {
             Spaces::CONSTANT
         }
-    }
-
-    pub(super) fn has_ptx(&self) -> bool {
-        self.atomics == Atomics::Ptx
     }
 
     /// The build options that source for this target needs.

@@ -5,6 +5,7 @@ use crate::lower::ir::{
     Atomic, Builder, Combine, Edge, Exit, IntOp, Kernel, Op, Order, Relation, Scope, Spaces, Type,
     Value, Values, rewrite,
 };
+use crate::lower::target::Atomics;
 
 /// One atomic operation.
 struct Request<'a> {
@@ -40,7 +41,7 @@ pub fn run(kernel: &mut Kernel, target: &Target) {
             _ if unshared => request.unshared(b),
             _ if ty.bits() < 32 => request.within_word(b),
             _ if !ty.is_float() => return None,
-            Atomic::Update(Combine::Add) if target.has_ptx() => return None,
+            Atomic::Update(Combine::Add) if target.atomics == Atomics::Ptx => return None,
             Atomic::Update(_) => request.retry(b, pointer, ty.as_int(), |b, old| {
                 let old = b.bitcast(old, ty);
                 let new = request.apply(b, old);

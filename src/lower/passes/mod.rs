@@ -22,7 +22,7 @@ pub fn run(kernel: &mut Kernel, target: &Target) -> Result<()> {
     simplify::run(kernel);
     promote::run(kernel);
     literals::run(kernel)?;
-    if target.has_ptx() {
+    if target.ptx {
         kernel.small_queries = gpu::small_queries(kernel);
     }
     groups::run(kernel, target)?;
@@ -37,7 +37,7 @@ pub fn run(kernel: &mut Kernel, target: &Target) -> Result<()> {
     half::run(kernel, target);
     contract::run(kernel);
     simplify::run(kernel);
-    if target.has_ptx() {
+    if target.ptx {
         gpu::run(kernel);
     }
     barriers::run(kernel, target);

@@ -270,11 +270,22 @@ impl Reader<'_> {
             saturate,
             rounding: mode.and_then(|mode| rounding(*mode)),
         };
-        self.lanewise(operation, 0, |b, ty, [x]| {
-            b.emit(ir::Op::Convert(conversion), ty, &[x])
-        })
-        .map(Some)
+        self.lanewise(operation, 0, |b, ty, [x]| convert(b, conversion, x, ty))
+            .map(Some)
     }
+}
+
+fn convert(b: &mut Builder, mut conversion: Conversion, mut x: Value, to: Type) -> Value {
+    // Oclgrind's `convert_int_rtp` rounds negative numbers down, so round first.
+    if b.ty(x).is_float() && !to.is_float() {
+        x = match conversion.rounding.take() {
+            Some(Rounding::Nearest) => b.math(OpenClOp::rint, &[x]),
+            Some(Rounding::Up) => b.math(OpenClOp::ceil, &[x]),
+            Some(Rounding::Down) => b.math(OpenClOp::floor, &[x]),
+            Some(Rounding::Zero) | None => x,
+        };
+    }
+    b.emit(ir::Op::Convert(conversion), to, &[x])
 }
 
 /// Decodes an `FPRoundingMode`.

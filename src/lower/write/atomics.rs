@@ -68,7 +68,7 @@ impl Writer<'_, '_> {
                 .collect(),
             result: (kind != Atomic::Store).then(|| self.declare(value)),
         };
-        if access.ty.bits() == 64 && !self.program.target.has_ptx() {
+        if access.ty.bits() == 64 && self.program.target.atomics != Atomics::Ptx {
             self.program
                 .extensions
                 .extend(["cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"]);

@@ -108,7 +108,7 @@ impl Writer<'_, '_> {
         let answer = match query {
             Query::Dimensions => format!("get_{function}()"),
             // NVIDIA's own overflows at 2^31.
-            Query::GlobalSize if self.program.target.has_ptx() => {
+            Query::GlobalSize if self.program.target.ptx => {
                 format!(
                     "(ulong)(uint)get_num_groups({dimension}) * (uint)get_local_size({dimension})"
                 )
@@ -278,7 +278,7 @@ impl Writer<'_, '_> {
     }
 
     fn multiply_add(&mut self, ty: Type, args: &[Value]) -> Expression {
-        if self.program.target.has_ptx() {
+        if self.program.target.ptx {
             return self.call("fma", args);
         }
         // `fma` may be a slow library call and `mad` may be inaccurate, so let the compiler choose.
@@ -345,7 +345,7 @@ impl Writer<'_, '_> {
         to: Type,
         rounding: Option<Rounding>,
     ) -> Expression {
-        let has_ptx = self.program.target.has_ptx();
+        let has_ptx = self.program.target.ptx;
         self.program.define(if has_ptx {
             include_str!("library/half_ptx.cl")
         } else {
