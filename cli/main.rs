@@ -13,7 +13,6 @@ use std::process::ExitCode;
 use clap::Parser;
 
 fn main() -> ExitCode {
-    output::end_quietly_on_closed_pipe();
     commands::completions::answer_shell();
     exit::report(commands::Cli::parse().command.run()).into()
 }

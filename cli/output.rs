@@ -41,7 +41,7 @@ impl Format {
         report: &T,
         text: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> anyhow::Result<()> {
-        let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+        let mut out = stdout();
         let report = Versioned {
             schema: SCHEMA,
             report,
@@ -58,8 +58,35 @@ impl Format {
     }
 }
 
-/// Makes a write to a closed pipe end the process at once with no message, as other tools do.
-pub fn end_quietly_on_closed_pipe() {
-    // SAFETY: restoring a signal's default action has no preconditions.
-    unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+/// Prints text that has no other form.
+pub fn print_text(text: &str) -> anyhow::Result<()> {
+    let mut out = stdout();
+    out.write_all(text.as_bytes())
+        .and_then(|()| out.flush())
+        .context("cannot print")
+}
+
+/// Standard output, buffered. What a closed pipe refuses is dropped, so that `| head` neither
+/// causes a message nor changes the exit code.
+pub fn stdout() -> impl Write {
+    BufWriter::with_capacity(1 << 16, Quiet(io::stdout()))
+}
+
+struct Quiet(io::Stdout);
+
+impl Write for Quiet {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        unless_closed(self.0.write(bytes), bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        unless_closed(self.0.flush(), ())
+    }
+}
+
+fn unless_closed<T>(result: io::Result<T>, instead: T) -> io::Result<T> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(instead),
+        other => other,
+    }
 }

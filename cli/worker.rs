@@ -43,7 +43,7 @@ impl<M: Serialize + DeserializeOwned> Worker<M> {
     /// hold, and no thread pool that was started before.
     pub fn fork(body: impl FnOnce(Sender<M>)) -> io::Result<Self> {
         let (reader, writer) = io::pipe()?;
-        io::stdout().flush()?;
+        crate::output::stdout().flush()?;
         let supervisor = std::process::id();
         // SAFETY: the caller vouches for what the child uses, and the child never returns.
         let pid = unsafe { libc::fork() };

@@ -2,6 +2,7 @@
 //!
 //! A script only hands the words typed so far back to `offload`, with [`VARIABLE`] set.
 
+use std::io::Write;
 use std::path::Path;
 
 use clap::CommandFactory;
@@ -36,7 +37,9 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         Shell::Zsh => &Zsh,
         Shell::Fish => &Fish,
     };
-    shell.write_registration(VARIABLE, NAME, NAME, NAME, &mut std::io::stdout())?;
+    let out = &mut crate::output::stdout();
+    shell.write_registration(VARIABLE, NAME, NAME, NAME, out)?;
+    out.flush()?;
     Ok(Exit::Done)
 }
 

@@ -84,11 +84,10 @@ fn describe(out: &mut dyn Write, Listed { index, route, info }: &Listed) -> io::
         DeviceKind::Gpu => "GPU",
         DeviceKind::Other => "other",
     };
-    let sizes: Vec<_> = info.sub_group_sizes.iter().map(usize::to_string).collect();
-    let sub_groups = if sizes.is_empty() {
-        "sub-groups".into()
-    } else {
-        format!("sub-groups of {}", sizes.join("/"))
+    let sub_groups = match info.sub_group_sizes[..] {
+        [] => "sub-groups".into(),
+        [size] => format!("sub-groups of {size}"),
+        [least, .., most] => format!("sub-groups of {least} to {most}"),
     };
     let features = [
         ("SPIR-V", !info.spirv_versions.is_empty()),

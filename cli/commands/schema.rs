@@ -8,7 +8,7 @@ use schemars::{JsonSchema, Schema, schema_for};
 
 use super::{cache, check, devices, diff, extract, inspect, run, size};
 use crate::exit::Exit;
-use crate::output::Versioned;
+use crate::output::{Versioned, print_text};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -57,7 +57,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         Subject::Size => of_report::<size::Report>("size"),
         Subject::Devices => of_report::<devices::Report>("devices"),
     };
-    println!("{:#}", schema.as_value());
+    print_text(&format!("{:#}\n", schema.as_value()))?;
     Ok(Exit::Done)
 }
 

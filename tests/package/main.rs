@@ -120,3 +120,18 @@ fn what_needs_no_device_works_without_opencl() {
         .exits(3)
         .complains("no OpenCL device");
 }
+
+#[test]
+fn a_closed_pipe_is_quiet_and_keeps_the_exit_code() {
+    let sandbox = Sandbox::new();
+    for (line, code) in [
+        ("inspect images/image.bin", 0),
+        ("schema job", 0),
+        ("run images/jobs/saxpy.yaml images/jobs/saxpy.yaml", 0),
+        ("diff images/image.bin images/faults.bin", 1),
+    ] {
+        let (_, closed) = std::io::pipe().unwrap();
+        let outcome = Outcome::of(sandbox.command().args(line.split(' ')).stdout(closed));
+        assert_eq!(outcome.exits(code).stderr, "");
+    }
+}

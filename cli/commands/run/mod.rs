@@ -10,13 +10,13 @@ mod work;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, anyhow, bail};
 use offload::job::{self, Job, Plan, Value};
 use offload::text::escape;
 pub use report::RunReport;
 
 use crate::exit::Exit;
-use crate::output::Format;
+use crate::output::{Format, print_text};
 use crate::settings::{Settings, parse_seconds};
 
 pub const IMAGE_VARIABLE: &str = "OFFLOAD_IMAGE";
@@ -73,7 +73,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     if let [Origin::Flags(job)] = &origins[..]
         && args.one.print_job
     {
-        print!("{}", args.with_flags(job.clone()).to_yaml());
+        print_text(&args.with_flags(job.clone()).to_yaml())?;
         return Ok(Exit::Done);
     }
     if args.graph {
@@ -81,11 +81,9 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
             let dot = args
                 .plan(origin)
                 .and_then(|plan| plan.to_dot(&origin.name()));
-            print!(
-                "{}",
-                dot.map_err(|error| Exit::from(error.fault)
-                    .because(anyhow::Error::msg(origin.locate(&error))))?
-            );
+            let failure =
+                |error: job::Error| Exit::from(error.fault).because(anyhow!(origin.locate(&error)));
+            print_text(&dot.map_err(failure)?)?;
         }
         return Ok(Exit::Done);
     }

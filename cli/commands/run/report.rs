@@ -12,6 +12,7 @@ use serde::Serialize;
 use super::{Args, Origin, trace};
 use crate::exit::{Exit, print_error};
 use crate::junit::{self, Case, Outcome, Suite};
+use crate::output::stdout;
 
 /// What `offload run` reports.
 #[derive(Serialize, JsonSchema)]
@@ -50,7 +51,13 @@ pub fn announce(args: &Args, origin: &Origin, job: &JobReport, count: usize) -> 
     if !args.format.is_text() || (count == 1 && !report.ok) {
         return Ok(());
     }
-    let out = &mut io::stdout().lock();
+    let out = &mut stdout();
+    write_outcome(out, job)?;
+    out.flush()
+}
+
+fn write_outcome(out: &mut dyn Write, job: &JobReport) -> io::Result<()> {
+    let report = &job.report;
     let name = escape(&job.job);
     if !report.ok {
         return writeln!(out, "FAILED  {name}");

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, PipeWriter, Read, Seek, Write};
 use std::os::fd::AsRawFd;
-use std::os::unix::process::ExitStatusExt;
+
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
@@ -97,7 +97,7 @@ fn hire(
     capture: Option<&File>,
 ) -> io::Result<Hired> {
     let (go, proceed) = io::pipe()?;
-    // The supervisor keeps a reader too, so that writing to a dead worker raises no signal.
+    // The supervisor keeps a reader too, so that a dead worker shows as such and not as a failed write.
     let kept = go.try_clone()?;
     let worker = Worker::fork(|sender| {
         if let Some(file) = capture {
@@ -129,10 +129,6 @@ fn await_job(worker: &mut Worker<Message>, timeout: Option<Duration>) -> io::Res
                 worker.signal(TIME_IS_UP);
                 (timed_out, deadline) =
                     (true, after(Some(Duration::from_secs(GRACE_SECONDS.into()))));
-            }
-            Received::Ended(status) if status.signal() == Some(libc::SIGPIPE) => {
-                // SAFETY: raising a signal has no preconditions.
-                unsafe { libc::raise(libc::SIGPIPE) };
             }
             Received::Ended(status) if !timed_out => return Ok(Ending::Lost(phase, Some(status))),
             _ => return Ok(Ending::Lost(phase, None)),

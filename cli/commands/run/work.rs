@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::io::{self, BufWriter, PipeReader, Read};
+use std::io::{PipeReader, Read};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
@@ -122,7 +122,7 @@ impl Work<'_> {
         };
         plan.prepare();
         let builder = self.builder(plan, &args.settings, false)?;
-        let out = &mut BufWriter::new(io::stdout());
+        let out = &mut crate::output::stdout();
         match &args.against {
             None => plan.run(&builder, options, progress, out),
             Some(against) => {

@@ -94,7 +94,12 @@ impl Driver {
                 .into_iter()
                 .chain(features)
                 .collect(),
-            sub_group_sizes: self.ask(device, SUB_GROUP_SIZES),
+            // PoCL lists every number up to its group size.
+            sub_group_sizes: self
+                .ask(device, SUB_GROUP_SIZES)
+                .into_iter()
+                .filter(|size: &usize| size.is_power_of_two())
+                .collect(),
             compute_units: uint(CL_DEVICE_MAX_COMPUTE_UNITS) as usize,
             max_group_size: size(CL_DEVICE_MAX_WORK_GROUP_SIZE),
             max_group_sides: std::array::from_fn(|side| sides.get(side).copied().unwrap_or(1)),
