@@ -28,6 +28,9 @@ pub(crate) use walk::{Finding, Found, Walk};
 use crate::host::{Region, Result, Span, Str, file};
 use property::PropertySet;
 
+/// How the names of the targets that are not host processors start.
+pub(crate) const DEVICE_TARGETS: [&str; 4] = ["spir", "nvptx", "amdgcn", "native_cpu"];
+
 /// An image as its container holds it.
 pub(crate) struct Packed {
     pub label: Label,

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::property::{self, EXPORTED_SYMBOLS, Property, PropertySet, Value};
-use super::{Code, Label, Packed, PropertySource, Walk, target_of};
+use super::{Code, DEVICE_TARGETS, Label, Packed, PropertySource, Walk, target_of};
 use crate::host::{AddressSpace, Place, Problem, Region, Result, within};
 use crate::limits::MAX_PROPERTIES;
 
@@ -161,7 +161,7 @@ fn sycl_version(memory: &AddressSpace, record: Place) -> Option<u16> {
 fn names_a_target(record: Place) -> bool {
     let target = record.string(8, RECORD).ok().flatten().map(Region::bytes);
     let known = |target: &[u8]| {
-        ["spir", "nvptx", "amdgcn"]
+        DEVICE_TARGETS
             .iter()
             .any(|it| target.starts_with(it.as_bytes()))
     };

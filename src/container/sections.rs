@@ -157,13 +157,11 @@ fn search_for_wrappers(file: Region, is_read: impl Fn(u64) -> bool, walk: &mut W
 }
 
 /// The SPIR-V modules in the ELF container that OpenMP compilers for Intel GPUs put around them.
-pub(super) fn openmp_modules(image: Region<'_>) -> Vec<Region<'_>> {
-    if !matches!(Format::of(image.bytes()), Format::Elf | Format::IntelGpu) {
-        return Vec::new();
-    }
-    let sections = elf_sections(image).unwrap_or_default();
+pub(super) fn openmp_modules(image: Region<'_>) -> Option<Vec<Region<'_>>> {
+    let is_elf = matches!(Format::of(image.bytes()), Format::Elf | Format::IntelGpu);
+    let sections = is_elf.then(|| elf_sections(image))?.ok()?;
     let modules = sections
         .iter()
         .filter(|section| section.name.starts_with(OPENMP_MODULE));
-    modules.map(|section| section.data).collect()
+    Some(Vec::from_iter(modules.map(|section| section.data))).filter(|it| !it.is_empty())
 }

@@ -101,12 +101,7 @@ impl Walk {
         if Kind::of(payload.bytes()).is_some_and(Kind::is_wrapper) {
             return self.past_damage(|walk| walk.wrappers(payload));
         }
-        let modules = sections::openmp_modules(payload);
-        for &code in if modules.is_empty() {
-            std::slice::from_ref(&payload)
-        } else {
-            &modules
-        } {
+        for code in sections::openmp_modules(payload).unwrap_or(vec![payload]) {
             let label = label.clone();
             self.visit(code)?;
             self.image(Code::detect(code).map(|code| Packed { label, code }))?;

@@ -7,8 +7,8 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 use rayon::prelude::*;
 
-use super::{Cause, Error, Image, Kernel, Location};
-use crate::container::{self, Finding, Found, Walk};
+use super::{Cause, Error, Format, Image, Kernel, Location, Str, payload};
+use crate::container::{self, DEVICE_TARGETS, Finding, Found, Walk};
 use crate::host::ParseError;
 use crate::text::escape;
 
@@ -54,7 +54,8 @@ impl Binary {
             member: None,
             image: None,
         };
-        let found = found.map_err(|cause| whole.error(cause))?;
+        let mut found = found.map_err(|cause| whole.error(cause))?;
+        found.retain(|found| !is_host_bitcode(found));
         let is_large = found.iter().map(bytes_to_read).sum::<u64>() > PARALLEL_BYTES;
         let mut indices = 0..;
         let located = found.into_iter().map(|found| {
@@ -129,6 +130,18 @@ pub fn require_images(binaries: &[Binary]) -> Result<(), NoImages> {
         [only] => Err(NoImages(escape(&only.path.to_string_lossy()).into_owned())),
         _ => Err(NoImages("any of the files".to_owned())),
     }
+}
+
+/// An object from `-flto` is bare bitcode too, but for the host.
+fn is_host_bitcode(found: &Found) -> bool {
+    let Finding::Image(packed) = &found.finding else {
+        return false;
+    };
+    let is_for_host = |target: Str| !DEVICE_TARGETS.iter().any(|it| target.starts_with(it));
+    let target = || payload::describe(&packed.code.unpack().ok()?).ok()?.target;
+    packed.label.target.is_none()
+        && packed.code.format() == Format::Bitcode
+        && target().is_some_and(is_for_host)
 }
 
 /// The size of an image whose kernels are named only in its code.

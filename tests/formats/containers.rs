@@ -145,6 +145,16 @@ fn wrappers_are_found_without_section_headers() {
 }
 
 #[test]
+fn bitcode_for_the_host_is_no_image() {
+    let (host, device) = (
+        bytes("formats/lto.o"),
+        open("formats/fat.o").images()[0].code().unwrap(),
+    );
+    let members = [("a.o", &host[..]), ("b.o", &device[..])];
+    assert_eq!(outline(&read(make::archive(&members))), UNLINKED);
+}
+
+#[test]
 fn exported_functions_are_not_kernels() {
     let library = open("libexporter.so");
     let image = &library.images()[0];
