@@ -165,5 +165,7 @@ fn image_with(code: &Bytes, binary: Arc<Binary>) -> Option<Origin> {
         image.size() == code.len() as u64 && image.code().is_ok_and(|own| own == code)
     };
     let image = Arc::clone(binary.images().iter().find(has_code)?);
+    // Naming the kernels is part of the work that is done while the program builds.
+    binary.kernels();
     Some(Origin { binary, image })
 }

@@ -103,8 +103,10 @@ impl Process<'_> {
                 address,
                 maps,
             } => {
-                self.programs
-                    .insert(program, vec![Part::new(form, code, address, &maps)]);
+                let part = Part::new(form, code, address, &maps);
+                // The program is now busy building, and would have to wait for this later.
+                self.shared.origins().find(&part);
+                self.programs.insert(program, vec![part]);
             }
             Notice::Constant { program, id, value } => {
                 self.parts(program)
