@@ -124,7 +124,10 @@ def applications(work: Path) -> list[Application]:
     for release in ("2022.2.0", "2024.2.1", ""):
         path = work / f"constant-{release[:6] or '2025.3'}"
         source = ROOT / "bench/programs/constant.cpp"
-        output([LAB, "icpx", "-fsycl", "-O2", source, "-o", path], {**os.environ, "DPCPP": release})
+        output(
+            [LAB, "icpx", "-fsycl", "-w", "-O2", source, "-o", path],
+            {**os.environ, "DPCPP": release},
+        )
         spec = ("--spec", "scale=80", "--spec", "pair=[3, 1.5]")
         found.append(Application(path, f"dpcpp-{release}" if release else "intel", spec))
     return found
@@ -152,6 +155,12 @@ def dpcpp(work: Path) -> bool:
     ) & row("First run against a cold one, geometric mean", speed, "5x", mean >= 5)  # fmt: skip
 
 
+def clocks() -> tuple[float, float]:
+    """Wall time, and the processor time of all finished children."""
+    times = os.times()
+    return times.elapsed, times.children_user + times.children_system
+
+
 def pool(work: Path) -> bool:
     """`build` against one bare process for each image."""
     env = environment(work / "cache")
@@ -159,21 +168,23 @@ def pool(work: Path) -> bool:
     images = [i for i in report("inspect", file, env=env)["files"][0]["images"] if i["kernels"]]
     chosen = random.Random(0).sample(images, POOL_KERNELS)
     output([OFFLOAD, "extract", file, "-o", work / "images"])
-    paths = sorted((work / "images").iterdir())
     floor = lab("peers") / "floor"
 
-    start = time.perf_counter()
+    start = clocks()
     for image in chosen:
         kernel = image["kernels"][0]["symbol"]
-        attempt([floor, "build", paths[image["index"]], kernel, work / "out.bin"], env)
-    floor_s = time.perf_counter() - start
-
+        module = work / "images" / f"image-{image['index']}.spv"
+        command: Command = [floor, "build", module, kernel, work / "out.bin"]
+        attempt(command, env).check_returncode()
+    middle = clocks()
     kernels = [f"--kernel={image['kernels'][0]['id']}" for image in chosen]
-    start = time.perf_counter()
     built = report("build", file, "-j", "2", "--keep-going", *kernels, env=env)
-    ours_s = time.perf_counter() - start
+    end = clocks()
+
+    floor_s, ours_s = middle[0] - start[0], end[0] - middle[0]
     measured = (
-        f"{floor_s / ours_s:.2f}x: {ours_s:.1f} s against {floor_s:.1f} s; "
+        f"{floor_s / ours_s:.2f}x: {ours_s:.1f} s against {floor_s:.1f} s "
+        f"(CPU {end[1] - middle[1]:.1f} s against {middle[1] - start[1]:.1f} s); "
         f"{built['built']} built, {built['identical']} identical, {built['skipped']} skipped"
     )
     met = built["ok"] and floor_s >= 2 * ours_s
