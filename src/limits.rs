@@ -23,6 +23,8 @@ pub const MAX_ENTRY_STRINGS: u64 = 256;
 pub const MAX_NAME_BYTES: u64 = MIB;
 /// Bytes of all the names, options and property text of one input.
 pub const MAX_TEXT_BYTES: u64 = GIB;
+/// How many times longer than its symbol a name may be. A longer one stays mangled.
+pub const MAX_NAME_GROWTH: u64 = 128;
 /// Levels of nesting in a mangled name. A deeper one stays mangled.
 pub const MAX_NAME_DEPTH: u32 = 256;
 /// How many times its own size a file's pointers and offsets may refer to, by sharing bytes.

@@ -77,12 +77,22 @@ fn images_are_counted() {
 #[test]
 fn a_name_that_is_too_deep_or_too_long_stays_mangled() {
     let deep = format!("_ZTS{}i{}", "1aI".repeat(20_000), "E".repeat(20_000));
-    let doubling: String = (0..30)
-        .map(|it| char::from_digit(it, 36).unwrap().to_ascii_uppercase())
-        .map(|it| format!("S_IS{it}_S{it}_E"))
-        .collect();
-    let long = format!("_Z1f1aIiE{doubling}");
-    for symbol in [deep, long] {
-        assert!(read(make::kernels(&[&symbol])).kernels()[0].name() == symbol);
+    let doubling = |times| {
+        let earlier = (0..times).map(|it| char::from_digit(it, 36).unwrap().to_ascii_uppercase());
+        format!(
+            "_Z1f1aIiE{}",
+            String::from_iter(earlier.map(|it| format!("S_IS{it}_S{it}_E")))
+        )
+    };
+    for (symbol, stays) in [
+        (deep, true),
+        (doubling(3), false),
+        (doubling(14), true),
+        (doubling(30), true),
+    ] {
+        assert_eq!(
+            read(make::kernels(&[&symbol])).kernels()[0].name() == symbol,
+            stays
+        );
     }
 }

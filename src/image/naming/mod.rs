@@ -8,7 +8,7 @@ use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 
 pub(super) use stem::{Stem, may_demangle_to};
 
-use crate::limits::{MAX_NAME_BYTES, MAX_NAME_DEPTH};
+use crate::limits::{MAX_NAME_BYTES, MAX_NAME_DEPTH, MAX_NAME_GROWTH};
 
 /// DPC++ names a kernel by the symbol of its name type's `typeid` string.
 const TYPE_NAME_PREFIX: &str = "typeinfo name for ";
@@ -24,25 +24,34 @@ fn try_demangle(symbol: &str) -> Option<String> {
     }
     let options = ParseOptions::default().recursion_limit(MAX_NAME_DEPTH);
     let parsed = Symbol::new_with_options(symbol, &options).ok()?;
-    let mut name = Bounded(String::with_capacity(symbol.len() * 4));
+    let mut name = Bounded {
+        text: String::with_capacity(symbol.len() * 4),
+        limit: (symbol.len() as u64 * MAX_NAME_GROWTH).min(MAX_NAME_BYTES),
+    };
     let options = DemangleOptions::new()
         .no_return_type()
         .recursion_limit(MAX_NAME_DEPTH);
     parsed.structured_demangle(&mut name, &options).ok()?;
     // The demangler leaves the comma before an empty parameter pack.
-    let name = name.0.strip_prefix(TYPE_NAME_PREFIX).unwrap_or(&name.0);
+    let name = name
+        .text
+        .strip_prefix(TYPE_NAME_PREFIX)
+        .unwrap_or(&name.text);
     Some(name.replace(", >", ">").replace(", )", ")"))
 }
 
 /// Back references let a short symbol stand for a name of any length.
-struct Bounded(String);
+struct Bounded {
+    text: String,
+    limit: u64,
+}
 
 impl fmt::Write for Bounded {
     fn write_str(&mut self, text: &str) -> fmt::Result {
-        if (self.0.len() + text.len()) as u64 > MAX_NAME_BYTES {
+        if (self.text.len() + text.len()) as u64 > self.limit {
             return Err(fmt::Error);
         }
-        self.0.push_str(text);
+        self.text.push_str(text);
         Ok(())
     }
 }
