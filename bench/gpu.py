@@ -68,7 +68,9 @@ def cpu() -> bool:
     env = driver("intel")
     spirv, source = (partial(device_ms, route=r, repeats=3, env=env) for r in ("spirv", "source"))
     mean = statistics.geometric_mean(speeds(spirv, source, "SPIR-V"))
-    return row("CPU against the SPIR-V route, geometric mean", f"{mean:.3f}x", "0.95x", mean >= 0.95)
+    return row(
+        "CPU against the SPIR-V route, geometric mean", f"{mean:.3f}x", "0.95x", mean >= 0.95
+    )
 
 
 if __name__ == "__main__":

@@ -27,6 +27,7 @@ LIBRARIES = ["libggml-sycl", "libmkl_sycl_rng", "libmkl_sycl_blas", "_tensor_red
 NO_EQUIVALENT = re.compile("ESIMD|joint matrix|bindless image")
 # Oclgrind has no shared virtual memory, which addresses inside structs and buffers need.
 NEED_ADDRESSES = ["addresses.yaml", "globals.yaml"]
+ERRORS_SHOWN = 20
 FILES_PER_CLANG = 200
 TIMED_KERNELS = 8
 
@@ -54,14 +55,24 @@ def rejections(files: list[Path]) -> list[str]:
         return sum(pool.map(check, range(0, len(files), FILES_PER_CLANG)), [])
 
 
+def symbols(path: Path) -> dict[str, str]:
+    """By short name."""
+    images = json.loads(output([OFFLOAD, "inspect", path, "--json"]))["files"][0]["images"]
+    return {kernel["short"]: kernel["symbol"] for image in images for kernel in image["kernels"]}
+
+
 def accepted(name: str) -> bool:
-    path = library(name)
+    path, refused = library(name), []
+    kernels = symbols(path)
     with tempfile.TemporaryDirectory() as folder:
-        log = attempt([OFFLOAD, "extract", path, "-o", folder, "--as", "opencl-c"]).stderr
-        files = sorted(Path(folder).iterdir())
-        rejected = rejections(files)
-    refused = re.findall(r"^error: cannot extract kernel .* \([0-9a-f]{8}\): (.*)", log, re.M)
-    counted = len(symbols(path)) - sum(bool(NO_EQUIVALENT.search(reason)) for reason in refused)
+        extract: Command = [OFFLOAD, "extract", path, "-o", folder, "--as", "opencl-c", "--json"]
+        files = {f["kernel"]: Path(f["path"]) for f in json.loads(attempt(extract).stdout)["files"]}
+        rejected = rejections(list(files.values()))
+        missing = [f"--kernel={symbol}" for short, symbol in kernels.items() if short not in files]
+        for start in range(0, len(missing), ERRORS_SHOWN):
+            log = attempt([*extract, *missing[start : start + ERRORS_SHOWN]]).stderr
+            refused += re.findall(r"^error: .* \([0-9a-f]{8}\): (.*)", log, re.M)
+    counted = len(kernels) - sum(bool(NO_EQUIVALENT.search(reason)) for reason in refused)
     good = len(files) - len(rejected)
     for reason, count in Counter(refused + rejected).most_common():
         print(f"| {name} | {count}: {reason} | | |")
@@ -73,25 +84,23 @@ def corpus() -> bool:
     return all([accepted(name) for name in LIBRARIES])
 
 
-def symbols(path: Path) -> list[str]:
-    images = json.loads(output([OFFLOAD, "inspect", path, "--json"]))["files"][0]["images"]
-    return sorted({kernel["symbol"] for image in images for kernel in image["kernels"]})
-
-
 def time_shares(name: str, work: Path) -> list[float]:
     """For some kernels, a whole process that lowers one over the driver's build of its SPIR-V.
 
     Both sides are against us: the driver takes longer over source, and we start no process.
     """
     path, env, shares = library(name), driver("intel"), []
-    for index, symbol in enumerate(random.Random(1).sample(symbols(path), TIMED_KERNELS)):
+    chosen = random.Random(1).sample(sorted(symbols(path).values()), TIMED_KERNELS)
+    for index, symbol in enumerate(chosen):
         extract: Command = [OFFLOAD, "extract", "-o", work / f"{name}-{index}", "--as"]
         output([*extract, "spirv", path, "--kernel", symbol])
         module = next((work / f"{name}-{index}").iterdir())
         lower = [*extract, "opencl-c", module]
-        if attempt(lower).returncode == 0:
-            build_ms = float(output([lab("peers") / "floor", "build", module, symbol], env))
-            shares.append(min(wall_ms(lower) for _ in range(3)) / build_ms)
+        build = attempt([lab("peers") / "floor", "build", module, symbol], env)
+        if attempt(lower).returncode or build.returncode:
+            print(f"| {name} | left out, as it does not lower or build: {module.stem} | | |")
+        else:
+            shares.append(min(wall_ms(lower) for _ in range(3)) / float(build.stdout))
     return shares
 
 

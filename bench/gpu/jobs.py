@@ -36,7 +36,9 @@ def matmul(at: Array) -> Array:
 
 
 def stencil(at: Array) -> Array:
-    edge = np.isin(at >> 18, [0, 255]) | np.isin(at >> 9 & 511, [0, 511]) | np.isin(at & 511, [0, 511])
+    edge = (
+        np.isin(at >> 18, [0, 255]) | np.isin(at >> 9 & 511, [0, 511]) | np.isin(at & 511, [0, 511])
+    )
     around = sum(unit(at + step) + unit(at - step) for step in (1, 512, 512 * 512))
     return np.where(edge, unit(at), 0.4 * unit(at) + 0.1 * around)
 
@@ -69,13 +71,18 @@ def local(kind: str, count: int) -> str:
     return f"{{ local_accessor: {{ type: {kind}, shape: [{count}] }} }}"
 
 
-def write(name: str, kind: str, inputs: list[int], count: int, launch: str, result: Any, tolerance: str) -> None:
+def write(
+    name: str, kind: str, inputs: list[int], count: int, launch: str, result: Any, tolerance: str
+) -> None:
     at = (mix(np.arange(SUMS * SAMPLES, dtype=np.uint32)) % count).astype(np.int64)
     sums = ", ".join(f"{value:.10g}" for value in result(at).reshape(SUMS, SAMPLES).sum(axis=1))
     cxx, scale = ("float", 1 / 256) if kind == "f32" else ("unsigned int", 1)
     sizes = dict(zip("ab", inputs, strict=False))
     lines = ["image: kernels.so", "buffers:"]
-    lines += [f"  {b}: {{ type: {kind}, shape: [{n}] }}" for b, n in {**sizes, "out": count, "sums": SUMS}.items()]
+    lines += [
+        f"  {b}: {{ type: {kind}, shape: [{n}] }}"
+        for b, n in {**sizes, "out": count, "sums": SUMS}.items()
+    ]
     lines += ["steps:"]
     lines += [
         f'  - {{ kernel: "Pattern<{cxx}>", range: [{n}], group: [{GROUP}], args: [{b}, {seed}, {scale}] }}'
@@ -96,10 +103,58 @@ def line(items: int, args: str) -> str:
 CLOSE = ", rtol: 1.0e-5"
 TILES = f"{local('f32', 256)}, {local('f32', 256)}"
 write("Triad", "f32", [N, N], N, line(N, "a, b, 3.0"), lambda at: unit(at) + 3 * unit(at, 2), CLOSE)
-write("Dot", "f32", [N, N], GROUPS, line(GROUPS * GROUP, f"a, b, {N}, {local('f32', GROUP)}"), dot, CLOSE)
-write("MatMul", "f32", [SIDE**2] * 2, SIDE**2, f"range: [{SIDE}, {SIDE}], group: [16, 16], args: [out, a, b, {SIDE}, {TILES}]", matmul, CLOSE)
-write("Stencil", "f32", [N], N, "range: [256, 512, 512], group: [1, 8, 32], args: [out, a, 256, 512, 512]", stencil, CLOSE)
-write("NBody", "f32", [4 * BODIES], 4 * BODIES, line(BODIES, f"a, {BODIES}, {local('f32', 4 * GROUP)}"), nbody, ", atol: 10")
-write("Histogram", "u32", [N], 256, line(GROUPS * GROUP, f"a, {N}, {local('u32', 256)}"), histogram, "")
+write(
+    "Dot",
+    "f32",
+    [N, N],
+    GROUPS,
+    line(GROUPS * GROUP, f"a, b, {N}, {local('f32', GROUP)}"),
+    dot,
+    CLOSE,
+)
+write(
+    "MatMul",
+    "f32",
+    [SIDE**2] * 2,
+    SIDE**2,
+    f"range: [{SIDE}, {SIDE}], group: [16, 16], args: [out, a, b, {SIDE}, {TILES}]",
+    matmul,
+    CLOSE,
+)
+write(
+    "Stencil",
+    "f32",
+    [N],
+    N,
+    "range: [256, 512, 512], group: [1, 8, 32], args: [out, a, 256, 512, 512]",
+    stencil,
+    CLOSE,
+)
+write(
+    "NBody",
+    "f32",
+    [4 * BODIES],
+    4 * BODIES,
+    line(BODIES, f"a, {BODIES}, {local('f32', 4 * GROUP)}"),
+    nbody,
+    ", atol: 10",
+)
+write(
+    "Histogram",
+    "u32",
+    [N],
+    256,
+    line(GROUPS * GROUP, f"a, {N}, {local('u32', 256)}"),
+    histogram,
+    "",
+)
 write("Scan", "u32", [N], N, line(N, f"a, {local('u32', 8)}"), scan, "")
-write("Softmax", "f32", [N], N, line(N // COLUMNS * GROUP, f"a, {COLUMNS}, {local('f32', 8)}"), softmax, CLOSE)
+write(
+    "Softmax",
+    "f32",
+    [N],
+    N,
+    line(N // COLUMNS * GROUP, f"a, {COLUMNS}, {local('f32', 8)}"),
+    softmax,
+    CLOSE,
+)

@@ -38,6 +38,7 @@ fn an_import_that_was_not_linked_is_named() {
 
 #[test]
 fn damaged_modules_are_lowered_or_refused() {
+    const ROUNDS: usize = 150;
     let kernels = [
         ("lower/values.bin", "Run<Flow>"),
         ("lower/values.bin", "Run<Layout>"),
@@ -51,10 +52,9 @@ fn damaged_modules_are_lowered_or_refused() {
         fastrand::Rng::with_seed(1),
     );
     let (mut lowered, mut refused) = (0, 0);
-    let rounds = std::env::var("ROUNDS").map_or(150, |n| n.parse().unwrap());
     for (sample, kernel) in kernels {
         let whole = slice(sample, kernel);
-        for round in 0..rounds {
+        for round in 0..ROUNDS {
             let mut words = whole.words().to_vec();
             let (at, from) = (random.usize(5..words.len()), random.usize(5..words.len()));
             words[at] = [words[from], words[at] ^ 1 << random.u32(..8), words[at] + 1][round % 3];

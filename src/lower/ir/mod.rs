@@ -12,6 +12,7 @@ mod loops;
 mod ops;
 mod types;
 
+use std::collections::BTreeSet;
 use std::ops::{Index, IndexMut};
 
 use rustc_hash::FxHashMap;
@@ -80,7 +81,7 @@ pub struct Kernel {
     /// Whether every pointer's type has been inferred, so that operands must match exactly.
     pub spaces_are_known: bool,
     /// The queries whose answers fit in 32 bits, where that is worth knowing.
-    pub small_queries: Vec<Value>,
+    pub small_queries: BTreeSet<Value>,
     interned: FxHashMap<(Op, Type), Value>,
 }
 

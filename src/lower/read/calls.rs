@@ -127,7 +127,7 @@ impl<'a> Reader<'a> {
     }
 
     fn block(&mut self, frame: &mut Frame, label: Id, body: &[Instruction<'a>]) -> Result<()> {
-        for &source in body.iter().skip_while(|line| line.is(Op::Phi)) {
+        for &source in body {
             let op = source.op().ok_or_else(|| refusal(source))?;
             let operation = Operation {
                 op,
@@ -150,7 +150,9 @@ impl<'a> Reader<'a> {
                 }
                 Op::LoopMerge => self.loop_hint(operation.rest(2)),
                 Op::LoopControlINTEL => self.loop_hint(operation.operands),
-                Op::SelectionMerge | Op::LifetimeStart | Op::LifetimeStop | Op::Nop => continue,
+                Op::Phi | Op::SelectionMerge | Op::LifetimeStart | Op::LifetimeStop | Op::Nop => {
+                    continue;
+                }
                 Op::FunctionCall => self.call(operation)?,
                 _ => self.operation(operation)?,
             };
@@ -254,7 +256,11 @@ impl<'a> Reader<'a> {
 
     fn edge(&mut self, frame: &mut Frame, from: Id, to: Id) -> Result<Edge> {
         let body = *frame.bodies.get(&to).ok_or(spirv::Error::Undefined(to))?;
-        let phis = body.iter().take_while(|line| line.is(Op::Phi));
+        // DPC++ sometimes puts a loop's hint before its phis.
+        let start = body
+            .iter()
+            .take_while(|line| line.is(Op::Phi) || line.is(Op::LoopControlINTEL));
+        let phis = start.filter(|line| line.is(Op::Phi));
         if !frame.reached.contains_key(&to) {
             let block = self.b.kernel.add_block();
             frame.reached.insert(to, block);

@@ -81,6 +81,19 @@ pub fn call(b: &mut Builder, op: OpenClOp, ty: Type, args: &[Value]) -> Value {
     }
 }
 
+/// The sign of the gamma function, or 0 at its poles. NVIDIA's `lgamma_r` gets it wrong.
+fn gamma_sign(b: &mut Builder, x: Value) -> Value {
+    let (below, two) = (b.math(OpenClOp::floor, &[x]), b.number(b.ty(x), 2.0));
+    let parity = b.math(OpenClOp::fmod, &[below, two]);
+    let [minus, zero, plus] = [u64::MAX, 0, 1].map(|bits| b.constant(Type::I32, bits));
+    let is_negative = b.compare_to(Relation::Lt, parity, 0);
+    let between_poles = b.select(is_negative, minus, plus);
+    let is_whole = b.compare(Relation::Eq, below, x);
+    let left = b.select(is_whole, zero, between_poles);
+    let is_right = b.compare_to(Relation::Gt, x, 0);
+    b.select(is_right, plus, left)
+}
+
 /// Refuses a function whose result depends on the width, at a width that C lacks.
 pub fn check_width(op: OpenClOp, ty: Type) -> Result<()> {
     use OpenClOp::*;
@@ -152,8 +165,15 @@ impl Reader<'_> {
             let ty = self.b.ty(x);
             let second_ty = if int { Type::I32 } else { ty };
             let args = &[x, y][..inputs];
-            let first = self.b.emit(ir::Op::Math(op), ty, args);
-            let second = self.b.emit(ir::Op::SecondResult(op), second_ty, args);
+            let b = &mut self.b;
+            let (first, second) = match op {
+                OpenClOp::sincos => (b.math(OpenClOp::sin, args), b.math(OpenClOp::cos, args)),
+                OpenClOp::lgamma_r => (b.math(OpenClOp::lgamma, args), gamma_sign(b, x)),
+                _ => (
+                    b.math(op, args),
+                    b.emit(ir::Op::SecondResult(op), second_ty, args),
+                ),
+            };
             self.store_scalar(
                 pointer,
                 index * second_ty.size(),

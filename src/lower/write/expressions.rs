@@ -115,9 +115,20 @@ impl Writer<'_, '_> {
             }
             _ => format!("get_{function}({dimension})"),
         };
+        let is_global_id =
+            |other: &&Value| matches!(self.kernel[**other].op, Op::Query(Query::GlobalId, _));
         let answer = match query {
             _ if !self.kernel.small_queries.contains(&value) => answer,
-            Query::GlobalId => {
+            // With several dimensions, the compiler gains more from seeing through it.
+            Query::GlobalId
+                if self
+                    .kernel
+                    .small_queries
+                    .iter()
+                    .filter(is_global_id)
+                    .count()
+                    == 1 =>
+            {
                 self.program.define(include_str!("library/narrow_ptx.cl"));
                 format!("narrow({answer})")
             }
@@ -223,7 +234,6 @@ impl Writer<'_, '_> {
             Op::Convert(conversion) => self.convert(conversion, args[0], ty),
             Op::Bitcast | Op::Cast => self.reinterpret(args[0], ty),
             Op::Math(op) => self.math(op, instruction),
-            Op::SecondResult(_) => self.call("cos", args),
             Op::Classify(function) => {
                 Expression::compound(format!("{} != 0", self.call(function, args).text))
             }
@@ -383,13 +393,12 @@ impl Writer<'_, '_> {
             fclamp => "clamp",
             fmax_common => "max",
             fmin_common => "min",
-            sincos => "sin",
             _ if is_signed || spelt.starts_with("u_") => &spelt[2..],
             _ => &spelt,
         };
         let second_result = match op {
             fract | modf => call.ty,
-            frexp | lgamma_r | remquo => Type::I32,
+            frexp | remquo => Type::I32,
             _ => {
                 let exponent = matches!(op, ldexp | pown | rootn);
                 return self.typed_call(function, call, |position| {

@@ -36,7 +36,7 @@ impl Writer<'_, '_> {
             }
             Op::Assume => self.call("__builtin_assume", args),
             Op::Print => self.call("printf", args),
-            Op::SecondResult(op) if op != OpenClOp::sincos => return self.second_result(value, op),
+            Op::SecondResult(op) => return self.second_result(value, op),
             _ => self.compute(instruction),
         };
         // An address is mostly casts, which an access through it drops.

@@ -1,5 +1,7 @@
 //! Does in 32 bits what needs no more. DPC++ widens indices for CPUs, where that costs nothing.
 
+use std::collections::BTreeSet;
+
 use crate::lower::ir::{
     BlockId, Builder, ENTRY, Instruction, IntOp, Kernel, Op, Relation, Type, Value, rewrite,
 };
@@ -74,7 +76,7 @@ fn low_bits(b: &mut Builder, value: Value, depth: usize) -> Value {
 }
 
 /// The ids and sizes that the kernel promises at its start to fit in 32 bits.
-pub fn small_queries(kernel: &Kernel) -> Vec<Value> {
+pub fn small_queries(kernel: &Kernel) -> BTreeSet<Value> {
     let promises = kernel
         .instructions(&[ENTRY])
         .filter(|(_, user)| user.op == Op::Assume);
