@@ -41,7 +41,8 @@ def rejections(files: list[Path]) -> list[str]:
     headers = Path(output(["clang-15", "-print-resource-dir"]).strip()) / "include"
     clang: Command = [
         *"clang-15 -cc1 -triple spir64 -cl-std=CL1.2 -fsyntax-only -w -ferror-limit 0".split(),
-        *["-finclude-default-header", "-fdeclare-opencl-builtins", "-internal-isystem", headers],
+        *"-finclude-default-header -fdeclare-opencl-builtins -internal-isystem".split(),
+        headers,
     ]
 
     def check(start: int) -> list[str]:

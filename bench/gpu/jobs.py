@@ -1,5 +1,6 @@
 """Writes the eight jobs, with expected sums that NumPy computes in double precision."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Result = Callable[[Array], Array]
 N, GROUP, GROUPS, SIDE, BODIES, COLUMNS = 1 << 26, 256, 4096, 1536, 1 << 15, 4096
 SUMS, SAMPLES = 16, 256
 
@@ -72,7 +74,7 @@ def local(kind: str, count: int) -> str:
 
 
 def write(
-    name: str, kind: str, inputs: list[int], count: int, launch: str, result: Any, tolerance: str
+    name: str, kind: str, inputs: list[int], count: int, launch: str, result: Result, tolerance: str
 ) -> None:
     at = (mix(np.arange(SUMS * SAMPLES, dtype=np.uint32)) % count).astype(np.int64)
     sums = ", ".join(f"{value:.10g}" for value in result(at).reshape(SUMS, SAMPLES).sum(axis=1))
@@ -85,12 +87,14 @@ def write(
     ]
     lines += ["steps:"]
     lines += [
-        f'  - {{ kernel: "Pattern<{cxx}>", range: [{n}], group: [{GROUP}], args: [{b}, {seed}, {scale}] }}'
+        f'  - {{ kernel: "Pattern<{cxx}>", range: [{n}], group: [{GROUP}], '
+        f"args: [{b}, {seed}, {scale}] }}"
         for seed, (b, n) in enumerate(sizes.items(), 1)
     ]
     lines += [
         f"  - {{ kernel: {name}, {launch} }}",
-        f'  - {{ kernel: "Digest<{cxx}>", range: [{SUMS}], group: [{SUMS}], args: [sums, out, {count}] }}',
+        f'  - {{ kernel: "Digest<{cxx}>", range: [{SUMS}], group: [{SUMS}], '
+        f"args: [sums, out, {count}] }}",
         f"  - expect: {{ buffer: sums, data: [{sums}]{tolerance} }}",
     ]
     Path(__file__).with_name(f"{name.lower()}.yaml").write_text("\n".join(lines) + "\n")

@@ -160,6 +160,17 @@ struct Diverging {
   }
 };
 
+// A collective of the work-group, after sub-groups have each taken their own time.
+struct Both {
+  static u32 device(Item item, u32 *) {
+    u32 value = item.get_local_id(0);
+    for (u32 turn = 0; turn < item.get_local_id(0) / 2 % 3; ++turn)
+      value = sycl::permute_group_by_xor(item.get_sub_group(), value, 1);
+    return sycl::inclusive_scan_over_group(item.get_group(), value, sycl::plus<u32>());
+  }
+  static u32 host(u32 i) { return (i % GROUP ^ (i % GROUP / 2 % 3 == 1)) + (i % GROUP ? host(i - 1) : 0); }
+};
+
 // Right at any sub-group size, so it requires none.
 struct AnyWidth {
   static u32 device(Item item, u32 *) {
@@ -234,6 +245,8 @@ int main(int, char **argv) {
   emit_sub_groups<32, 96>();
   emit<Diverging, RunAt<Diverging, 8>>();
   emit<AnyWidth>();
+  // Narrower than any that Intel's CPU driver has.
+  emit<Both, RunAt<Both, 2>>();
   emit<AsyncCopy>();
   emit<HalfAtomics>();
   emit<Strides>();

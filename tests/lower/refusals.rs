@@ -57,7 +57,11 @@ fn damaged_modules_are_lowered_or_refused() {
         for round in 0..ROUNDS {
             let mut words = whole.words().to_vec();
             let (at, from) = (random.usize(5..words.len()), random.usize(5..words.len()));
-            words[at] = [words[from], words[at] ^ 1 << random.u32(..8), words[at] + 1][round % 3];
+            words[at] = [
+                words[from],
+                words[at] ^ 1 << random.u32(..8),
+                words[at].wrapping_add(1),
+            ][round % 3];
             if let Ok(damaged) = Module::from_words(words) {
                 match to_opencl_c(&damaged, &targets[random.usize(..targets.len())]) {
                     Ok(_) => lowered += 1,

@@ -5,6 +5,7 @@
 //! once the SPIR-V has been read.
 
 mod builder;
+mod control;
 mod copier;
 mod flow;
 mod fold;

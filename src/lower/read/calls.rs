@@ -4,6 +4,8 @@
 //! variables declared in the kernel anyway. Blocks are read as they are reached, so code that a
 //! specialization constant turns off is never looked at.
 
+use std::collections::hash_map::Entry;
+
 use rustc_hash::FxHashMap;
 
 use super::imports::ASSERT_FAIL;
@@ -261,9 +263,9 @@ impl<'a> Reader<'a> {
             .iter()
             .take_while(|line| line.is(Op::Phi) || line.is(Op::LoopControlINTEL));
         let phis = start.filter(|line| line.is(Op::Phi));
-        if !frame.reached.contains_key(&to) {
+        if let Entry::Vacant(entry) = frame.reached.entry(to) {
             let block = self.b.kernel.add_block();
-            frame.reached.insert(to, block);
+            entry.insert(block);
             frame.unread.push(to);
             for phi in phis.clone() {
                 let joins = self.joins(block, phi.words()[1])?;

@@ -183,6 +183,11 @@ impl Reader<'_> {
                 .into(),
         );
         let size = layout.size.max(1);
+        // The driver places arguments, so even a packed one can be read in words.
+        let align = match storage {
+            Storage::Argument => align.max(Type::unit(size, 8).size()),
+            _ => align,
+        };
         let unit = match storage {
             Storage::Private | Storage::Local => {
                 self.first_scalar(ty).filter(|unit| size % unit.size() == 0)

@@ -5,10 +5,7 @@
 
 use super::function::Writer;
 use super::names;
-use crate::lower::ir::{
-    Conversion, FloatOp, Instruction, IntOp, Op, Query, Relation, Rounding, Type, Value,
-};
-use crate::spirv::OpenClOp;
+use crate::lower::ir::{FloatOp, Instruction, IntOp, Op, Query, Relation, Type, Value};
 
 /// C text whose type is exactly that of the value that it stands for.
 #[derive(Clone)]
@@ -42,8 +39,16 @@ impl Expression {
         Self::compound(format!("{} {operator} {}", self.operand(), other.operand()))
     }
 
-    fn cast(&self, ty: &str) -> Self {
+    pub fn cast(&self, ty: &str) -> Self {
         Self::atom(format!("({ty}){}", self.operand()))
+    }
+
+    /// Remembers a shorter way to write the same integer as a signed one.
+    pub fn also_signed(self, signed: Self) -> Self {
+        Self {
+            signed: Some(Box::new(signed)),
+            ..self
+        }
     }
 
     pub fn operand(&self) -> String {
@@ -66,11 +71,12 @@ impl Expression {
     }
 
     /// [`Self::truncate`] of a result that has the signed C type of `ty`.
-    fn unsigned(self, ty: Type) -> Self {
+    pub fn unsigned(self, ty: Type) -> Self {
         let truncated = self.truncate(ty);
-        Self {
-            signed: matches!(ty.bits(), 32 | 64).then(|| Box::new(self)),
-            ..truncated
+        if matches!(ty.bits(), 32 | 64) {
+            truncated.also_signed(self)
+        } else {
+            truncated
         }
     }
 }
@@ -168,7 +174,7 @@ impl Writer<'_, '_> {
         }
     }
 
-    fn with_sign(&mut self, value: Value, signed: bool) -> Expression {
+    pub(super) fn with_sign(&mut self, value: Value, signed: bool) -> Expression {
         if signed && matches!(self.kernel[value].ty, Type::Int(_)) {
             self.signed(value)
         } else {
@@ -285,144 +291,6 @@ impl Writer<'_, '_> {
             _ => (int_operator(op), self.signed(y)),
         };
         self.signed(x).binary(operator, &right).unsigned(ty)
-    }
-
-    fn multiply_add(&mut self, ty: Type, args: &[Value]) -> Expression {
-        if self.program.target.ptx {
-            return self.call("fma", args);
-        }
-        // `fma` may be a slow library call and `mad` may be inaccurate, so let the compiler choose.
-        let ty = self.program.type_name(ty);
-        self.program.define(&format!(
-            "static {ty} multiply_add_{ty}({ty} a, {ty} b, {ty} c) {{\n    #pragma OPENCL FP_CONTRACT ON\n    return a * b + c;\n}}\n"
-        ));
-        self.call(&format!("multiply_add_{ty}"), args)
-    }
-
-    fn convert(&mut self, conversion: Conversion, value: Value, to: Type) -> Expression {
-        let (from, source) = (
-            self.kernel[value].ty,
-            self.with_sign(value, conversion.from_signed),
-        );
-        if !self.program.target.half && (from == Type::F16 || to == Type::F16) {
-            return self.convert_half(&source, to, conversion.rounding);
-        }
-        let name = match to {
-            Type::Int(bits) => names::int(bits, conversion.to_signed).into(),
-            _ => self.program.type_name(to),
-        };
-        let saturation = if conversion.saturate && !to.is_float() {
-            "_sat"
-        } else {
-            ""
-        };
-        let rounding = match conversion
-            .rounding
-            .filter(|_| from.is_float() || to.is_float())
-        {
-            None => "",
-            Some(Rounding::Nearest) => "_rte",
-            Some(Rounding::Zero) => "_rtz",
-            Some(Rounding::Up) => "_rtp",
-            Some(Rounding::Down) => "_rtn",
-        };
-        let converted = if saturation.is_empty() && rounding.is_empty() {
-            source.cast(&name)
-        } else {
-            let source = if from == Type::BOOL {
-                source.cast("int")
-            } else {
-                source.clone()
-            };
-            Expression::atom(format!(
-                "convert_{name}{saturation}{rounding}({})",
-                source.text
-            ))
-        };
-        match to {
-            Type::Int(_) if conversion.to_signed || !to.is_regular() => converted.unsigned(to),
-            Type::I64 if matches!(from, Type::Int(_)) && !conversion.saturate => Expression {
-                signed: Some(Box::new(source.cast("long"))),
-                ..converted
-            },
-            _ => converted,
-        }
-    }
-
-    fn convert_half(
-        &mut self,
-        source: &Expression,
-        to: Type,
-        rounding: Option<Rounding>,
-    ) -> Expression {
-        let has_ptx = self.program.target.ptx;
-        self.program.define(if has_ptx {
-            include_str!("library/half_ptx.cl")
-        } else {
-            include_str!("library/half.cl")
-        });
-        Expression::atom(match to {
-            Type::F16 => format!(
-                "to_half({}, {})",
-                source.text,
-                rounding.unwrap_or(Rounding::Nearest) as u8
-            ),
-            _ => format!("from_half({})", source.text),
-        })
-    }
-
-    fn reinterpret(&mut self, value: Value, to: Type) -> Expression {
-        let (from, source) = (self.kernel[value].ty, self.expression(value));
-        let name = self.program.type_name(to);
-        match (from.spaces(), to.spaces()) {
-            _ if name == self.program.type_name(from) => source,
-            (None, None) => Expression::atom(format!("as_{name}({})", source.text)),
-            // C has no cast between named spaces. Only a null pointer survives one.
-            (Some(from), Some(to)) if from.is_single() && to.is_single() => {
-                source.cast("ulong").cast(&name)
-            }
-            _ => source.cast(&name),
-        }
-    }
-
-    fn math(&mut self, op: OpenClOp, call: &Instruction) -> Expression {
-        use OpenClOp::*;
-        let spelt = format!("{op:?}");
-        let is_signed = spelt.starts_with("s_");
-        let function = match op {
-            fclamp => "clamp",
-            fmax_common => "max",
-            fmin_common => "min",
-            _ if is_signed || spelt.starts_with("u_") => &spelt[2..],
-            _ => &spelt,
-        };
-        let second_result = match op {
-            fract | modf => call.ty,
-            frexp | remquo => Type::I32,
-            _ => {
-                let exponent = matches!(op, ldexp | pown | rootn);
-                return self.typed_call(function, call, |position| {
-                    is_signed || (exponent && position == 1)
-                });
-            }
-        };
-        let unused = self.temporary(second_result);
-        self.call_into(op, &call.args, &unused, second_result)
-    }
-
-    /// Calls a function that stores a second result, of type `ty`, in `variable`.
-    pub(super) fn call_into(
-        &mut self,
-        op: OpenClOp,
-        args: &[Value],
-        variable: &str,
-        ty: Type,
-    ) -> Expression {
-        let cast = if ty.is_float() { "" } else { "(private int *)" };
-        Expression::atom(format!(
-            "{op:?}({}, {cast}&{variable})",
-            self.arguments(args, |_| false)
-        ))
     }
 
     fn offset(&mut self, pointer: Value, index: Value, stride: u64) -> Expression {

@@ -1,6 +1,7 @@
 //! Prints kernels as OpenCL C.
 
 mod atomics;
+mod built_ins;
 mod expressions;
 mod function;
 mod names;

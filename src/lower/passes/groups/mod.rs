@@ -272,9 +272,7 @@ impl<'a> Groups<'a> {
             (Op::Collective(Scope::SubGroup, kind), _) => {
                 self.across_sub_group(b, kind, &user.args)
             }
-            (Op::Collective(_, kind), _) if self.target.group_collectives && is_standard(kind) => {
-                None
-            }
+            (Op::Collective(_, kind), _) if self.may_use_driver() && is_standard(kind) => None,
             (Op::Collective(_, kind), _) if self.target.sub_groups == SubGroups::Warps => Some(
                 shuffles::across_warps(b, &self.warp, kind, &user.args, repeats),
             ),
@@ -306,6 +304,11 @@ impl<'a> Groups<'a> {
             ) => Some(Lanes::of_warp(b, &self.sub_group, |b, lanes| lanes.wait(b))),
             _ => None,
         }
+    }
+
+    /// The driver's collectives cannot be called by work-items that take turns.
+    fn may_use_driver(&self) -> bool {
+        self.target.group_collectives && matches!(self.kind, Kind::Driver | Kind::Emulated(1))
     }
 
     fn across_sub_group(&self, b: &mut Builder, kind: Collective, args: &[Value]) -> Option<Value> {
