@@ -181,6 +181,21 @@ struct AnyWidth {
   static u32 host(u32 i) { return i; }
 };
 
+// A block is rows of one element for each lane.
+struct Blocks {
+  static u32 device(Item item, u32 *out) {
+    auto group = item.get_sub_group();
+    auto at = [&](u32 index) { return sycl::address_space_cast<address_space::global_space, decorated::yes>(out + index); };
+    u32 i = item.get_global_id(0);
+    group.store(at(i / 16 * 16), mix(i));
+    sycl::group_barrier(item.get_group());
+    sycl::uint2 rows = group.load<2>(at(i / 32 * 32));
+    sycl::group_barrier(item.get_group());
+    return rows[0] * 3 + rows[1];
+  }
+  static u32 host(u32 i) { return mix(i & ~16) * 3 + mix(i | 16); }
+};
+
 struct AsyncCopy {
   static u32 device(Item item, u32 *out) {
     u32 i = item.get_global_id(0), *copy = shared<u32[GROUP]>(item);
@@ -247,6 +262,7 @@ int main(int, char **argv) {
   emit<AnyWidth>();
   // Narrower than any that Intel's CPU driver has.
   emit<Both, RunAt<Both, 2>>();
+  emit<Blocks, RunAt<Blocks, 16>>(96, 96);
   emit<AsyncCopy>();
   emit<HalfAtomics>();
   emit<Strides>();

@@ -252,6 +252,10 @@ pub enum Collective {
     Shuffle,
     /// The value of the lane whose id differs in the given bits.
     ShuffleXor,
+    /// The value of the lane this far below, or else above, going round at the ends.
+    Rotate {
+        below: bool,
+    },
     /// A 64-bit mask of the lanes whose value is true.
     Ballot,
 }

@@ -68,14 +68,17 @@ fn shift(b: &mut Builder, direction: IntOp, own: Value, beyond: Value, distance:
     let [lane, size] =
         [SubGroupQuery::Lane, SubGroupQuery::MaxSize].map(|query| b.sub_group(query));
     let distance = b.convert(distance, Type::I32);
-    let source = b.int(direction, lane, distance);
     let last = b.int_by(IntOp::Sub, size, 1);
-    let wrapped = b.int(IntOp::And, source, last);
-    let near = shuffle(b, own, wrapped);
+    let turn = Some(b.int(IntOp::And, distance, last));
+    let rotate = Collective::Rotate {
+        below: direction == IntOp::Sub,
+    };
+    let near = collective(b, Scope::SubGroup, rotate, own, turn);
     if own == beyond {
         return near;
     }
-    let far = shuffle(b, beyond, wrapped);
+    let far = collective(b, Scope::SubGroup, rotate, beyond, turn);
+    let source = b.int(direction, lane, distance);
     let is_near = b.compare(Relation::Lt, source, size);
     b.select(is_near, near, far)
 }

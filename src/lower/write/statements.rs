@@ -168,6 +168,14 @@ impl Writer<'_, '_> {
                     "work_group_broadcast({value}, {index} % {x}, {index} / {x} % {y}, {index} / {x} / {y})"
                 ))
             }
+            Collective::Rotate { below } => {
+                let function = if below {
+                    "intel_sub_group_shuffle_up"
+                } else {
+                    "intel_sub_group_shuffle_down"
+                };
+                self.call(function, &[args[0], args[0], args[1]])
+            }
             Collective::ShuffleXor => self.call("intel_sub_group_shuffle_xor", args),
             Collective::Shuffle | Collective::Ballot => self.call("intel_sub_group_shuffle", args),
         }

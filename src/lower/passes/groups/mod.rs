@@ -313,6 +313,15 @@ impl<'a> Groups<'a> {
 
     fn across_sub_group(&self, b: &mut Builder, kind: Collective, args: &[Value]) -> Option<Value> {
         Some(match (self.kind, kind) {
+            (Kind::Warp(width) | Kind::Emulated(width), Collective::Rotate { below }) => {
+                let source = b.int(
+                    if below { IntOp::Sub } else { IntOp::Add },
+                    self.sub_group.lane,
+                    args[1],
+                );
+                let source = b.int_by(IntOp::And, source, width - 1);
+                self.across_sub_group(b, Collective::Shuffle, &[args[0], source])?
+            }
             (Kind::Warp(_), _) => Lanes::of_warp(b, &self.sub_group, |b, lanes| {
                 lanes.collective(b, kind, args)
             }),
