@@ -177,7 +177,10 @@ def fits(command: Command, megabytes: int) -> bool:
     """Whether it runs with that much private writable memory: its heap, stacks and data."""
     cap = partial(resource.setrlimit, resource.RLIMIT_DATA, (megabytes * 10**6,) * 2)
     quiet = subprocess.DEVNULL
-    finished = subprocess.run(command, check=False, stdout=quiet, stderr=quiet, preexec_fn=cap)
+    # No environment: with RUST_BACKTRACE, a process that is out of memory can hang printing one.
+    finished = subprocess.run(
+        command, check=False, env={}, stdout=quiet, stderr=quiet, preexec_fn=cap
+    )
     return finished.returncode == 0
 
 

@@ -63,7 +63,8 @@ def large(work: Path, env: Env) -> bool:
     kernel, ggml = "scale_f32_sycl", library("libggml-sycl")
     flags = f"--kernel {kernel} --range 256 --group 256 --buffer x=f32:256 --args x,x,2,0,256"
     files = [ggml, extract(work, ggml, kernel, "syclbin")]
-    inside, alone = whole_process(env, *([OFFLOAD, "run", file, *flags.split()] for file in files))
+    commands: list[Command] = [[OFFLOAD, "run", file, *flags.split()] for file in files]
+    inside, alone = whole_process(env, *commands)
     extra = inside - alone
     return row("Extra time in a 94 MB library", f"{extra:.1f} ms", "under 20 ms", extra < 20)
 
