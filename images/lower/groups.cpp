@@ -209,6 +209,24 @@ struct AsyncCopy {
   static u32 host(u32 i) { return mix(i / GROUP * GROUP + i % (GROUP / 2) * 2); }
 };
 
+// The compiler gives the group's own loop to one work-item, with a barrier after each statement.
+struct Hierarchical {
+  u32 *out;
+  void operator()(sycl::group<1> group) const {
+    u32 values[GROUP], total = 0, *results = out;
+    group.parallel_for_work_item([&](sycl::h_item<1> item) { values[item.get_local_id(0)] = mix(item.get_global_id(0)); });
+    for (u32 k = 0; k < GROUP; ++k)
+      total += values[k];
+    group.parallel_for_work_item([&](sycl::h_item<1> item) { results[item.get_global_id(0)] = total ^ values[item.get_local_id(0)]; });
+  }
+  static u32 host(u32 i) {
+    u32 total = 0;
+    for (u32 k = 0; k < GROUP; ++k)
+      total += mix(i / GROUP * GROUP + k);
+    return total ^ mix(i);
+  }
+};
+
 // Neighbours share a word, which an atomic operation on one of them must leave alone.
 struct HalfAtomics {
   static u32 device(Item item, u32 *) {
@@ -264,6 +282,7 @@ int main(int, char **argv) {
   emit<Both, RunAt<Both, 2>>();
   emit<Blocks, RunAt<Blocks, 16>>(96, 96);
   emit<AsyncCopy>();
+  emit<Hierarchical, Hierarchical>();
   emit<HalfAtomics>();
   emit<Strides>();
 }

@@ -54,7 +54,12 @@ template <typename Case, int Width> struct RunAt {
   }
 };
 
-template <typename Kernel> void instantiate(sycl::handler &h) { h.parallel_for(sycl::nd_range<1>{1, 1}, Kernel{}); }
+template <typename Kernel> void instantiate(sycl::handler &h) {
+  if constexpr (std::is_invocable_v<Kernel, Item>)
+    h.parallel_for(sycl::nd_range<1>{1, 1}, Kernel{});
+  else
+    h.parallel_for_work_group(sycl::range<1>{1}, sycl::range<1>{GROUP}, Kernel{});
+}
 
 template <typename Case, typename Kernel = Run<Case>> void emit(u32 group = GROUP, u32 items = ITEMS, u32 slack = 0) {
   [[maybe_unused]] auto never_called = &instantiate<Kernel>;

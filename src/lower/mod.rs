@@ -18,7 +18,7 @@ pub use self::target::Target;
 use crate::spirv::Module;
 
 /// Rises whenever the same module and target would give other source.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 
 /// The name of the 32-bit [`Variable`] that a failed `assert` sets to 1.
 pub const ASSERT_FLAG: &str = "failed assertion";

@@ -24,6 +24,8 @@ pub struct Target {
     pub(super) group_collectives: bool,
     /// Without them, a kernel that has one runs in lockstep.
     pub(super) conditional_barriers: bool,
+    /// Whether the driver may merge the barrier before a loop with the one that ends it.
+    pub(super) merges_barriers: bool,
     /// Whether the driver may do a load again after a barrier, unless it is volatile.
     pub(super) repeats_loads: bool,
     /// Whether it is an NVIDIA GPU, which takes inline PTX.
@@ -68,6 +70,7 @@ impl Default for Target {
             sub_groups: SubGroups::Absent,
             group_collectives: false,
             conditional_barriers: true,
+            merges_barriers: false,
             repeats_loads: false,
             ptx: false,
             clang_hints: false,
@@ -104,6 +107,8 @@ impl Target {
             // kernel for each conditional barrier, which can take minutes.
             Vendor::Pocl => Self {
                 conditional_barriers: false,
+                // That can give the loop a second entry, on which PoCL 3.1 overflows its stack.
+                merges_barriers: true,
                 // Since version 7 it recomputes values rather than keep them, loaded ones too.
                 repeats_loads: major_version(&device.driver_version).is_none_or(|major| major >= 7),
                 sub_groups: SubGroups::Absent,
@@ -156,6 +161,7 @@ impl Target {
             },
             group_collectives: has("__opencl_c_work_group_collective_functions"),
             conditional_barriers: true,
+            merges_barriers: false,
             repeats_loads: false,
             ptx: false,
             clang_hints: false,

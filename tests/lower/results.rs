@@ -107,7 +107,13 @@ fn tagged_pointers_and_legacy_atomics_are_right() {
 
 #[test]
 fn emulated_groups_are_right_when_short_or_diverging() {
-    let wanted = ["WorkGroupsILj44", "SubGroupsILj8", "Diverging", "AnyWidth"];
+    let wanted = [
+        "WorkGroupsILj44",
+        "SubGroupsILj8",
+        "Diverging",
+        "AnyWidth",
+        "Hierarchical",
+    ];
     passes_as_source_for(&pocl(), "groups", &wanted, "");
 }
 

@@ -3,8 +3,10 @@
 //! A block is nested under its dominator. Nesting is only for the reader and for unroll hints: a
 //! `goto` can reach any label, so every graph can be printed, irreducible ones too.
 
+use rustc_hash::FxHashSet;
+
 use super::function::Writer;
-use crate::lower::ir::{BlockId, ENTRY, Edge, Exit, Flow, Kernel, Loops, Op, Value};
+use crate::lower::ir::{BlockId, ENTRY, Edge, Exit, Flow, Loops, Op, Value};
 
 /// Deeper code is printed flat, which also bounds the recursion here and in the driver's parser.
 const MAX_DEPTH: usize = 24;
@@ -28,14 +30,27 @@ pub fn write(writer: &mut Writer, flow: &Flow) {
             }
         }
     }
+    let waiting = flow
+        .order
+        .iter()
+        .filter(|block| kernel.has_barrier(**block));
+    let waiting_loops: FxHashSet<_> = waiting.flat_map(|block| loops.around(*block)).collect();
     if kernel.lockstep {
-        for block in dispatched_blocks(kernel, flow, &loops) {
+        // Resuming in the middle of a loop would give the loop a second entry, and PoCL overflows
+        // its stack on such a graph. So these cycles close at the `switch`, their only entry then.
+        let headers = flow
+            .order
+            .iter()
+            .copied()
+            .filter(|block| waiting_loops.contains(block));
+        for block in headers.chain(flow.irreducible_entries()) {
             writer.dispatch_to(block);
         }
     }
     let layout = Layout {
         flow,
         loops,
+        waiting_loops,
         nested,
         after_loop,
         unroll,
@@ -50,25 +65,12 @@ pub fn write(writer: &mut Writer, flow: &Flow) {
     );
 }
 
-/// The blocks that a kernel in lockstep must reach through its `switch`.
-///
-/// Resuming in the middle of a loop would give the loop a second entry, and PoCL overflows its
-/// stack on such a graph. So these cycles close at the `switch`, which is then their only entry.
-fn dispatched_blocks(kernel: &Kernel, flow: &Flow, loops: &Loops) -> Vec<BlockId> {
-    let waiting = flow
-        .order
-        .iter()
-        .filter(|block| kernel.has_barrier(**block));
-    waiting
-        .flat_map(|block| loops.around(*block))
-        .chain(flow.irreducible_entries())
-        .collect()
-}
-
-/// All by block.
 struct Layout<'a> {
     flow: &'a Flow,
     loops: Loops,
+    /// The headers of the loops that hold a barrier.
+    waiting_loops: FxHashSet<BlockId>,
+    /// These three are by block.
     nested: Vec<Vec<BlockId>>,
     after_loop: Vec<Vec<BlockId>>,
     unroll: Vec<Option<Option<u32>>>,
@@ -101,6 +103,10 @@ impl Layout<'_> {
             if !self.loops.is_header(block) || w.is_dispatched(block) || w.depth >= MAX_DEPTH {
                 self.block(w, block, &mut pending, context);
                 continue;
+            }
+            if w.program.target.merges_barriers && self.waiting_loops.contains(&block) {
+                // LLVM merges the ends of blocks only as far back as inline assembly.
+                w.line("__asm__ volatile(\"\");");
             }
             match self.unroll[block.index()] {
                 Some(Some(count)) => w.line(format!("#pragma unroll {count}")),
