@@ -81,6 +81,12 @@ fn values_are_right_unoptimised() {
 }
 
 #[test]
+fn the_driver_agrees_with_the_host_on_the_same_values() {
+    let line = "run images/lower/values.yaml --route spirv";
+    Sandbox::new().run(line).exits(0);
+}
+
+#[test]
 fn groups_are_right() {
     passes_on_the_source_route("groups", "groups.bin");
 }

@@ -55,6 +55,17 @@ fn slices_with_each_release_s_debug_information_build() {
 }
 
 #[test]
+fn a_slice_that_calls_a_stand_in_for_an_llvm_intrinsic_builds() {
+    let (module, symbol) = kernel("lower/values.bin", "Run<Integers>");
+    let slice = module.slice(&[&symbol]).unwrap();
+    let mut names = slice
+        .functions()
+        .filter_map(|function| module.name(function.id()));
+    assert!(names.any(|name| name == "spirv.llvm_bswap_i32"));
+    assert_eq!(built_kernels(&slice), [symbol]);
+}
+
+#[test]
 fn the_order_and_repetition_of_kernels_do_not_matter() {
     let (module, saxpy) = kernel("image.bin", "Saxpy");
     let (_, scale) = kernel("image.bin", "Scale");

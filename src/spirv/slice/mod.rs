@@ -157,9 +157,16 @@ impl<'a> Trace<'a> {
                 }
                 Some(Op::DecorateId | Op::ExecutionModeId) => self.keep_instruction(annotation),
                 Some(Op::Decorate) if self.is_needless_export(annotation) => {}
+                Some(Op::Name) if self.names_intrinsic(annotation) => {}
                 _ => self.keep_words(annotation),
             }
         }
+    }
+
+    /// Drivers turn a function called `spirv.llvm_bswap_i32` back into LLVM's intrinsic, which works
+    /// only if it is exported and, for some, declared beside it. With no name, its body is used.
+    fn names_intrinsic(&self, name: Instruction) -> bool {
+        self.purpose == Purpose::Kernels && name.string(1).0.starts_with("spirv.llvm_")
     }
 
     /// What only a slice's own kernels use need not be exported. The driver can then discard it
