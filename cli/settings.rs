@@ -107,7 +107,7 @@ pub fn parse_size(text: &str) -> anyhow::Result<u64> {
 pub fn parse_seconds(text: &str) -> anyhow::Result<Duration> {
     let time = Duration::try_from_secs_f64(text.parse()?).ok();
     time.filter(|time| !time.is_zero())
-        .context("it must be more than 0")
+        .context("it must be more than 0, and under 1e19")
 }
 
 /// Values for specialization constants.

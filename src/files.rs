@@ -1,8 +1,8 @@
 //! Writes a file whole or not at all.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
 /// Has `write` fill a new file beside `path`, then renames it over `path`.
@@ -22,10 +22,15 @@ pub fn replace(
         return fill(&File::create(path)?);
     }
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let mut options = File::options();
+    options
+        .write(true)
+        .create_new(true)
+        .mode(old.map_or(0o666, |old| old.mode()));
+    // `tempfile_in` would put the temporary name into its errors.
     let aside = tempfile::Builder::new()
         .prefix(".offload")
-        .permissions(old.map_or(Permissions::from_mode(0o666), |old| old.permissions()))
-        .tempfile_in(path.parent().unwrap_or(&path))?;
+        .make_in(path.parent().unwrap_or(&path), |aside| options.open(aside))?;
     fill(aside.as_file())?;
     aside.persist(path)?;
     Ok(())

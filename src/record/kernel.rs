@@ -28,7 +28,7 @@ pub(super) struct Created {
 /// Code that becomes one file of the recording.
 pub(super) enum Unit {
     /// Linked, and yet to be sliced.
-    Spirv(Arc<Image>, Box<Module>),
+    Spirv(Arc<Image>, Arc<Module>),
     Native(Arc<Image>),
     Source(Bytes),
 }
@@ -77,7 +77,7 @@ impl Kernel {
         let stand_in = launched
             .as_ref()
             .and_then(|table| portable_image(&created, table));
-        let unit_key = unit_key(&created, stand_in.as_deref());
+        let unit_key = unit_key(&created, stand_in.as_ref().map(|(image, _)| &**image));
         let unit = match units.get(&unit_key) {
             Some(unit) => Arc::clone(unit),
             None => Arc::new(unit(&created, stand_in)?),
@@ -171,8 +171,13 @@ impl Kernel {
     }
 }
 
-/// A SPIR-V image of a native kernel, which replays on any device, if it needs no other argument.
-fn portable_image(created: &Created, native: &ParameterTable) -> Option<Arc<Image>> {
+/// A SPIR-V image, and its module with the imports linked.
+type Linked = (Arc<Image>, Arc<Module>);
+
+/// SPIR-V for a native kernel, which replays on any device, if it needs no other argument and its
+/// imports can be found.
+fn portable_image(created: &Created, native: &ParameterTable) -> Option<Linked> {
+    let origin = created.origin.as_ref()?;
     let takes_the_same = |image: &&Arc<Image>| {
         let Ok(table) = ParameterTable::of(image, &created.symbol) else {
             return false;
@@ -181,22 +186,20 @@ fn portable_image(created: &Created, native: &ParameterTable) -> Option<Arc<Imag
         table.parameters.len() == native.parameters.len()
             && pairs.all(|(own, given)| own.live.is_none() || given.live.is_some())
     };
-    let is_whole = |image: &&Arc<Image>| {
-        image
-            .properties()
-            .is_ok_and(|properties| properties.imports.is_empty())
+    let link = |image: &Arc<Image>| {
+        let module = origin.catalog.module(image).ok()?;
+        let listed = &image.properties().ok()?.imports;
+        let left = module.usage(&created.symbol).ok()?.imports;
+        let is_whole = !listed
+            .iter()
+            .any(|import| left.iter().any(|left| **left == **import));
+        is_whole.then(|| (Arc::clone(image), module))
     };
-    let images = created
-        .origin
-        .as_ref()?
-        .kernel(&created.symbol)?
-        .images()
-        .iter();
+    let images = origin.kernel(&created.symbol)?.images().iter();
     images
         .filter(|image| image.format() == Format::Spirv)
-        .filter(is_whole)
-        .find(takes_the_same)
-        .cloned()
+        .filter(takes_the_same)
+        .find_map(link)
 }
 
 /// A job sets constants by name, so those of a bare module have to be baked in.
@@ -224,10 +227,9 @@ fn unit_key(created: &Created, stand_in: Option<&Image>) -> blake3::Hash {
     blake3::hash(format!("{description:?}").as_bytes())
 }
 
-fn unit(created: &Created, stand_in: Option<Arc<Image>>) -> Result<Unit, Halt> {
-    if let Some(image) = stand_in {
-        let module = image.module()?;
-        return Ok(Unit::Spirv(image, module.into()));
+fn unit(created: &Created, stand_in: Option<Linked>) -> Result<Unit, Halt> {
+    if let Some((image, module)) = stand_in {
+        return Ok(Unit::Spirv(image, module));
     }
     let image = created
         .origin

@@ -12,6 +12,7 @@ use indexmap::IndexSet;
 
 use super::Options;
 use super::protocol::Form;
+use crate::build::Catalog;
 use crate::image::{Binary, Image, Kernel, glob_matches, select_kernels};
 
 /// What the driver was given for one program, before any linking.
@@ -73,6 +74,8 @@ impl<'a> Mapping<'a> {
 #[derive(Clone)]
 pub(super) struct Origin {
     binary: Arc<Binary>,
+    /// Links the file's images.
+    pub catalog: Arc<Catalog>,
     pub image: Arc<Image>,
 }
 
@@ -167,5 +170,10 @@ fn image_with(code: &Bytes, binary: Arc<Binary>) -> Option<Origin> {
     let image = Arc::clone(binary.images().iter().find(has_code)?);
     // Naming the kernels is part of the work that is done while the program builds.
     binary.kernels();
-    Some(Origin { binary, image })
+    let catalog = Arc::new(Catalog::new(vec![Binary::clone(&binary)]));
+    Some(Origin {
+        binary,
+        catalog,
+        image,
+    })
 }

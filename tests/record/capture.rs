@@ -3,7 +3,7 @@
 use std::fs;
 
 use offload::image::{Binary, find_kernel};
-use offload::opencl::{Code, Command, MemoryKind, Program};
+use offload::opencl::{Code, Command, MemoryKind, NdRange, Program};
 
 use crate::program::{assert_has, at, program, value};
 use crate::support::{Sandbox, sample};
@@ -38,6 +38,24 @@ fn eliminated_arguments_are_listed_and_integers_are_checked_exactly() {
     let text = recording.passing("--");
     assert_has(&text, "args: [_, {pointer: b0, offset: 4}, _, -4]");
     assert!(!text.contains("rtol"), "{text}");
+}
+
+#[test]
+fn a_native_kernel_is_recorded_as_spirv_with_its_imports() {
+    let recording = program(|host| {
+        let mut data = host.usm([0x4000u16; 16]);
+        let kernel = host.kernel("numeric-aot.bin", "Bfloat16");
+        let range = NdRange {
+            local: Some([16, 1, 1]),
+            ..NdRange::linear(16)
+        };
+        host.launch_over(&kernel, &range, &[at(&mut data, 0), value(0.5f32)]);
+    });
+    recording.passing("--");
+    recording
+        .sandbox
+        .run("run out/job.yaml --route source")
+        .exits(0);
 }
 
 #[test]

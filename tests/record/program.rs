@@ -4,7 +4,7 @@ use std::process::Command;
 use std::{env, fs, process, thread};
 
 use bytemuck::Pod;
-use offload::image::{Binary, find_kernel};
+use offload::image::{Binary, Format, find_kernel};
 use offload::job::Job;
 use offload::job::format::Step;
 use offload::opencl::{
@@ -115,11 +115,13 @@ impl Host {
     pub fn kernel_with(&self, file: &str, name: &str, adjust: impl FnOnce(&Program)) -> Kernel {
         let binary = Binary::open(sample(file)).unwrap();
         let kernel = find_kernel([&binary], name).unwrap();
-        let program = Program::new(
-            &self.context,
-            Code::Spirv(&kernel.images()[0].spirv().unwrap()),
-        )
-        .unwrap();
+        let image = &kernel.images()[0];
+        let bytes = image.code().unwrap();
+        let code = match image.format() {
+            Format::Spirv => Code::Spirv(&bytes),
+            _ => Code::Binary(&bytes),
+        };
+        let program = Program::new(&self.context, code).unwrap();
         adjust(&program);
         program.build("").unwrap();
         program.kernel(kernel.symbol()).unwrap()
@@ -144,8 +146,12 @@ impl Host {
     }
 
     pub fn launch(&self, kernel: &Kernel, items: usize, arguments: &[Argument]) {
+        self.launch_over(kernel, &NdRange::linear(items), arguments);
+    }
+
+    pub fn launch_over(&self, kernel: &Kernel, range: &NdRange, arguments: &[Argument]) {
         self.queue
-            .launch(kernel, arguments, None, &NdRange::linear(items), &[], false)
+            .launch(kernel, arguments, None, range, &[], false)
             .unwrap();
         self.queue.finish().unwrap();
     }
