@@ -29,10 +29,10 @@ pub(super) struct Mirror {
     volatile: BTreeSet<usize>,
     /// What kernels have computed, in order.
     results: Vec<(Span, ElementType)>,
-    /// Whether the host can see it without a call.
-    host_visible: bool,
-    /// Whether only later kernels have used its results. Such scratch data may vary by device.
-    intermediate: bool,
+    /// What the host has read, or can see without a call.
+    visible: Option<Span>,
+    /// The results that only later kernels have used, in order. They may vary from run to run.
+    scratch: Vec<Span>,
 }
 
 impl Mirror {
@@ -63,12 +63,12 @@ impl Mirror {
         let mut mirror = Self {
             name,
             element,
+            visible: host_visible.then_some(0..bytes.len()),
             bytes,
             links: BTreeMap::new(),
             volatile: BTreeSet::new(),
             results: Vec::new(),
-            host_visible,
-            intermediate: false,
+            scratch: Vec::new(),
         };
         buffer.pointers = mirror.link(&mirror.whole(), &addresses);
         draft.add_buffer(&mirror.name, buffer);
@@ -156,7 +156,11 @@ impl Mirror {
             .results
             .iter()
             .any(|(result, _)| overlap(result, span).is_some());
-        if self.host_visible && has_results && draft.spend_on_early_check(span.len()) {
+        let is_visible = self
+            .visible
+            .iter()
+            .any(|visible| overlap(visible, span).is_some());
+        if is_visible && has_results && draft.spend_on_early_check(span.len()) {
             self.check_now(span, draft)?;
         }
         Ok(())
@@ -194,28 +198,40 @@ impl Mirror {
         }
     }
 
-    /// Notes that a kernel made new results with this buffer's, until it gets some of its own.
+    /// Notes that a kernel made new results with this buffer's.
     pub fn consume(&mut self) {
-        self.intermediate = !self.host_visible;
+        self.scratch = without(&self.whole(), self.visible.clone());
     }
 
-    /// Notes that the host read it, so that its results matter from now on.
-    pub fn observe(&mut self) {
-        self.host_visible = true;
-        self.intermediate = false;
+    /// Notes that the host read `span`, so that results there matter from now on.
+    pub fn observe(&mut self, span: Span) {
+        let old = self.visible.take().unwrap_or(span.clone());
+        self.visible = Some(old.start.min(span.start)..old.end.max(span.end));
+        self.keep(&span);
+    }
+
+    /// Makes `span` no longer scratch.
+    fn keep(&mut self, span: &Span) {
+        let rest = self
+            .scratch
+            .iter()
+            .flat_map(|scratch| without(scratch, [span.clone()]));
+        self.scratch = rest.collect();
     }
 
     /// The `expect` steps for the results within `span`.
     pub fn checks(&self, span: &Span, draft: &mut Draft) -> Result<Vec<Step>> {
         let mut checks = Vec::new();
-        for (result, element) in self.results.iter().filter(|_| !self.intermediate) {
+        for (result, element) in &self.results {
             let extent = match &self.results[..] {
                 [_] if *span == self.whole() => Some(span.clone()),
                 _ => overlap(result, span),
             };
             let Some(extent) = extent else { continue };
             let tolerance = tolerance(*element, &self.bytes[result.clone()]);
-            for part in without(&extent, self.volatile.iter().map(|&at| at..at + ADDRESS)) {
+            let addresses = || self.volatile.iter().map(|&at| at..at + ADDRESS);
+            let kept = without(&extent, self.scratch.iter().cloned());
+            for part in kept.iter().flat_map(|kept| without(kept, addresses())) {
                 checks.extend(self.check(part, *element, tolerance, draft)?);
             }
         }
@@ -278,7 +294,7 @@ impl Mirror {
         };
         self.results = self.results.drain(..).flat_map(rest).collect();
         let Some(element) = element else { return };
-        self.intermediate = false;
+        self.keep(&span);
         self.results.push((span, element));
         self.results.sort_by_key(|(span, _)| span.start);
         self.results

@@ -170,6 +170,25 @@ fn scratch_data_is_checked_only_through_what_was_made_of_it() {
 }
 
 #[test]
+fn scratch_data_is_not_checked_when_a_result_lies_beside_it() {
+    let recording = program(|host| {
+        let kernel = host.kernel("image.bin", "Saxpy");
+        let [mut x, mut both] = [1f32, 2.0].map(|start| host.usm([start; 1024]));
+        host.launch(
+            &kernel,
+            1000,
+            &[at(&mut both, 0), value(2f32), at(&mut x, 0)],
+        );
+        let (result, scratch) = (at(&mut both, 4000), at(&mut both, 0));
+        host.launch(&kernel, 2, &[result, value(2f32), scratch]);
+        let (from, into) = (both.at(4000), &mut [0; 8]);
+        host.queue.push(Command::Read { from, into }).unwrap();
+    });
+    assert_has(&recording.passing("--"), "offset: 4000");
+    assert_eq!(recording.outline(), "Saxpy Saxpy expect");
+}
+
+#[test]
 fn a_thousand_launches_store_their_buffers_once() {
     let recording = program(|host| host.saxpy((0..1000).map(|launch| (launch / 500) as f32 + 1.0)));
     recording.passing("--");

@@ -139,7 +139,7 @@ impl Process<'_> {
                 origin,
             } => self.memory.space.subdivide(handle, parent, origin),
             Notice::Released { at } => self.memory.release(at)?,
-            Notice::Observed { at } => self.observe(at),
+            Notice::Observed { at } => self.observe(at, usize::MAX),
             Notice::Gated => self
                 .warn("left out launches that were enqueued while a user event was unset".into()),
             _ => return Err(Halt::Done),

@@ -17,7 +17,7 @@ impl Process<'_> {
             |target: &Target| self.memory.space.allocation(target.base).storage == Storage::HostUsm;
         let target = target.filter(|target| !is_staging(target) || self.memory.has(*target));
         let Some((source, target)) = source.zip(target) else {
-            self.observe(from);
+            self.observe(from, len);
             return Ok(());
         };
         // Copied addresses would be relocated in the job, and not known to be.
@@ -81,15 +81,12 @@ impl Process<'_> {
         Ok(())
     }
 
-    /// Follows the host's reading of the allocation that `place` is in.
-    pub(super) fn observe(&mut self, place: Place) {
-        if let Some(mirror) = self
-            .memory
-            .space
-            .find(place)
-            .and_then(|target| self.memory.mirror(target))
+    /// Follows the host's reading of up to `len` bytes at `place`.
+    pub(super) fn observe(&mut self, place: Place, len: usize) {
+        if let Some(target) = self.memory.space.find(place)
+            && let Some(mirror) = self.memory.mirror(target)
         {
-            mirror.observe();
+            mirror.observe(target.offset..target.offset.saturating_add(len));
         }
     }
 
