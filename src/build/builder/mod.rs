@@ -18,7 +18,7 @@ use super::{
 };
 use crate::cache::Cache;
 use crate::image::Kernel;
-use crate::opencl::{self, Context, Program};
+use crate::opencl::{self, Context, Program, Vendor};
 use supply::Wanted;
 
 /// Builds and caches the programs of one context. Threads may share it.
@@ -108,14 +108,17 @@ impl Builder {
         let build = |(recipe, cohorts): (&Recipe, &Vec<Vec<usize>>)| {
             self.launchables(recipe, cohorts, requests)
         };
-        // One program, the usual case, is not worth starting threads for.
-        let built: Vec<_> = match groups.len() {
-            1 => groups.iter().map(build).collect(),
-            _ => Vec::from_iter(&groups)
+        // One program, the usual case, is not worth starting threads for. Oclgrind's compiler
+        // corrupts its heap when two threads use it.
+        let in_turn = groups.len() == 1 || self.context.info().vendor() == Vendor::Oclgrind;
+        let built: Vec<_> = if in_turn {
+            groups.iter().map(build).collect()
+        } else {
+            Vec::from_iter(&groups)
                 .into_par_iter()
                 .with_max_len(1)
                 .map(build)
-                .collect(),
+                .collect()
         };
         for (index, result) in built.into_iter().flatten() {
             results[index] = Some(result);
