@@ -6,6 +6,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use super::property::{self, EXPORTED_SYMBOLS, Property, PropertySet, Value};
@@ -16,6 +17,8 @@ use crate::limits::MAX_PROPERTIES;
 const LIST: &str = "a list of images";
 const RECORD: &str = "the image record";
 const LIST_HEADER_SIZE: u64 = 32;
+/// Fewer records than this are read before threads would have started.
+const PARALLEL_RECORDS: usize = 128;
 const SET_SIZE: u64 = 24;
 const PROPERTY_SIZE: u64 = 32;
 /// SYCL's offload kind, in DPC++ and in LLVM.
@@ -133,12 +136,16 @@ fn read_list(
             _ => Ok(()),
         };
     };
-    for record in header
-        .follow(8, count * layout.size, LIST)?
-        .elements(layout.size, LIST)?
-    {
+    let list = header.follow(8, count * layout.size, LIST)?;
+    let records: Vec<_> = list.elements(layout.size, LIST)?.collect();
+    let read = |record: &Place| read_record(memory, *record, layout);
+    let images: Vec<_> = match records.len() {
+        ..PARALLEL_RECORDS => records.iter().map(read).collect(),
+        _ => records.par_iter().map(read).collect(),
+    };
+    for (record, image) in records.iter().zip(images) {
         code_addresses.push(record.pointer(layout.code, RECORD)?);
-        walk.image(read_record(memory, record, layout))?;
+        walk.image(image)?;
     }
     Ok(())
 }
