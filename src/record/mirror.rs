@@ -228,9 +228,12 @@ impl Mirror {
                 _ => overlap(result, span),
             };
             let Some(extent) = extent else { continue };
+            let kept = without(&extent, self.scratch.iter().cloned());
+            if kept.is_empty() {
+                continue;
+            }
             let tolerance = tolerance(*element, &self.bytes[result.clone()]);
             let addresses = || self.volatile.iter().map(|&at| at..at + ADDRESS);
-            let kept = without(&extent, self.scratch.iter().cloned());
             for part in kept.iter().flat_map(|kept| without(kept, addresses())) {
                 checks.extend(self.check(part, *element, tolerance, draft)?);
             }

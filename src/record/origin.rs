@@ -73,8 +73,7 @@ impl<'a> Mapping<'a> {
 /// An image, and the file that it is in.
 #[derive(Clone)]
 pub(super) struct Origin {
-    binary: Arc<Binary>,
-    /// Links the file's images.
+    /// Holds that one file, and is shared by all its images.
     pub catalog: Arc<Catalog>,
     pub image: Arc<Image>,
 }
@@ -86,9 +85,10 @@ impl Origin {
             .kernels()
             .iter()
             .find(|own| own.as_str() == symbol)?;
-        self.binary
-            .kernels()
+        self.catalog
+            .binaries()
             .iter()
+            .flat_map(Binary::kernels)
             .find(|kernel| kernel.symbol() == symbol)
     }
 
@@ -113,7 +113,7 @@ impl Origin {
         {
             return false;
         }
-        let others = select_kernels([&*self.binary], &[], patterns).unwrap_or_default();
+        let others = select_kernels(self.catalog.binaries(), &[], patterns).unwrap_or_default();
         others.iter().all(|other| other.symbol() != kernel.symbol())
     }
 }
@@ -129,7 +129,7 @@ impl Options {
 /// Remembers the files opened and the images found.
 #[derive(Default)]
 pub(super) struct Origins {
-    binaries: HashMap<PathBuf, Option<Arc<Binary>>>,
+    catalogs: HashMap<PathBuf, Option<Arc<Catalog>>>,
     found: HashMap<blake3::Hash, Option<Origin>>,
 }
 
@@ -139,41 +139,34 @@ impl Origins {
         if part.form == Form::Source {
             return None;
         }
+        let catalog_of = |binary| Arc::new(Catalog::new(vec![binary]));
         let search = || {
-            let mut binaries = part.files.iter().filter_map(|file| {
-                let open = || Binary::open(file).ok().map(Arc::new);
-                self.binaries
+            let mut catalogs = part.files.iter().filter_map(|file| {
+                let open = || Binary::open(file).ok().map(catalog_of);
+                self.catalogs
                     .entry(file.clone())
                     .or_insert_with(open)
                     .clone()
             });
             let alone = || {
-                image_with(
-                    &part.code,
-                    Binary::from_bytes("the program", part.code.clone())
-                        .ok()?
-                        .into(),
-                )
+                let binary = Binary::from_bytes("the program", part.code.clone()).ok()?;
+                image_with(&part.code, catalog_of(binary))
             };
-            binaries
-                .find_map(|binary| image_with(&part.code, binary))
+            catalogs
+                .find_map(|catalog| image_with(&part.code, catalog))
                 .or_else(alone)
         };
         self.found.entry(part.hash).or_insert_with(search).clone()
     }
 }
 
-fn image_with(code: &Bytes, binary: Arc<Binary>) -> Option<Origin> {
+fn image_with(code: &Bytes, catalog: Arc<Catalog>) -> Option<Origin> {
+    let binary = catalog.binaries().first()?;
     let has_code = |image: &&Arc<Image>| {
         image.size() == code.len() as u64 && image.code().is_ok_and(|own| own == code)
     };
     let image = Arc::clone(binary.images().iter().find(has_code)?);
     // Naming the kernels is part of the work that is done while the program builds.
     binary.kernels();
-    let catalog = Arc::new(Catalog::new(vec![Binary::clone(&binary)]));
-    Some(Origin {
-        binary,
-        catalog,
-        image,
-    })
+    Some(Origin { catalog, image })
 }
